@@ -1,0 +1,176 @@
+package segment
+
+// A blob file holds one large body. Each log that has the message has a hard
+// link to the file in its own folder.
+//
+//	 0  magic "LVRTBLOB"
+//	 8  u32  format version
+//	12  u64  xxhash of the body
+//	20  body
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/leveretmq/leveret/segment/buffer"
+	"github.com/leveretmq/leveret/segment/vfs"
+)
+
+const (
+	blobMagic  = "LVRTBLOB"
+	blobSuffix = ".blob"
+)
+
+// A body is a live message's body that is not in its record.
+type body struct {
+	buf        *buffer.Buffer // in memory, while the record is in the tail
+	blob       uint64         // the id of its file, if it is large enough for one
+	persistent bool           // that file was synced before the record was made
+	spilled    bool           // that file was written with the record
+	mapped     *buffer.Buffer // that file, from when it is loaded until it is taken
+	loading    bool
+	lost       bool
+}
+
+func (l *Log) addBody(seq uint64, b body) {
+	if l.bodies == nil {
+		l.bodies = make(map[uint64]body)
+	}
+	l.bodies[seq] = b
+	if b.buf != nil {
+		l.growTail(len(b.buf.B))
+	}
+}
+
+// evict lets go of a body's memory.
+func (l *Log) evict(b *body) {
+	if b.buf != nil {
+		l.growTail(-len(b.buf.B))
+		b.buf.Release()
+		b.buf = nil
+	}
+}
+
+func (l *Log) dropBody(seq uint64) {
+	b, ok := l.bodies[seq]
+	if !ok {
+		return
+	}
+	l.evict(&b)
+	if b.mapped != nil {
+		b.mapped.Release()
+	}
+	if b.persistent || b.spilled {
+		l.deadBlobs = append(l.deadBlobs, b.blob)
+	}
+	delete(l.bodies, seq)
+}
+
+// takeBody returns a reference to the body of a record that does not hold it.
+func (l *Log) takeBody(seq uint64) (*buffer.Buffer, Status) {
+	b, ok := l.bodies[seq]
+	switch {
+	case !ok || b.lost:
+		return nil, unreadable
+	case b.buf != nil:
+		return b.buf.Retain(), Taken
+	case b.mapped != nil:
+		mapped := b.mapped
+		b.mapped = nil
+		l.bodies[seq] = b
+		return mapped, Taken
+	case !b.loading:
+		b.loading = true
+		l.bodies[seq] = b
+		l.loadBlob(seq, b.blob)
+	}
+	return nil, Cold
+}
+
+// blobRef returns what stands in a record for a body that is kept in a blob.
+func (s *Store) blobRef(m *Message) []byte {
+	if m.blob == 0 {
+		m.blob = s.lastFile.Add(1)
+		le.PutUint64(m.blobRef[:], m.blob)
+	}
+	return m.blobRef[:]
+}
+
+// NeedsBlob reports whether m must go through WriteBlob before it is appended to l.
+func (l *Log) NeedsBlob(m *Message) bool {
+	return len(m.Body) > BlobBytes && m.Persistent && l.durable
+}
+
+// WriteBlob writes and syncs a body for those of the logs that need it, so that
+// the journal, and everybody else's confirms, do not wait for it. It blocks, and
+// no log's lock may be held. An error means that the store has failed.
+func (s *Store) WriteBlob(m *Message, logs []*Log) error {
+	s.blobRef(m)
+	s.blobSlots <- struct{}{}
+	defer func() { <-s.blobSlots }()
+	// A log's folder must not be removed between the link and the sync.
+	s.folders.RLock()
+	defer s.folders.RUnlock()
+	var source string
+	var paths []string
+	for _, l := range logs {
+		if !l.NeedsBlob(m) || !l.claimFolder() {
+			continue
+		}
+		path := l.path(m.blob, blobSuffix)
+		if err := s.placeBlob(path, source, m.Body); err != nil {
+			return s.fail(err)
+		}
+		source, paths = path, append(paths, path, l.dir())
+	}
+	if source == "" {
+		return nil
+	}
+	return s.fail(s.cfg.FS.Sync(append(paths, filepath.Join(s.cfg.Dir, durableDir))...))
+}
+
+// claimFolder notes that the log is about to get files, unless it is deleted.
+func (l *Log) claimFolder() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.onDisk = true
+	return !l.deleted
+}
+
+// placeBlob makes path a link to source or, without a source, a new blob file.
+func (s *Store) placeBlob(path, source string, data []byte) error {
+	if err := s.cfg.FS.MkdirAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	// A link fails past the file system's limit on them, and a copy will do.
+	if source != "" && s.cfg.FS.Link(source, path) == nil {
+		return nil
+	}
+	return vfs.WriteFile(s.cfg.FS, path, appendFileHeader(nil, blobMagic, xxhash.Sum64(data)), data)
+}
+
+// mapBlob returns a blob's body, paged in and verified, or nil if it is damaged.
+func (s *Store) mapBlob(path string) (*buffer.Buffer, error) {
+	mapping, err := s.cfg.FS.Map(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	mapping.PageIn(0)
+	data, intact := mapping.Bytes(), false
+	if len(data) > fileHeaderSize {
+		guard(func() {
+			intact = bytes.HasPrefix(data, appendFileHeader(nil, blobMagic, xxhash.Sum64(data[fileHeaderSize:])))
+		})
+	}
+	if !intact {
+		mapping.Unmap()
+		return nil, nil
+	}
+	return buffer.Wrap(data[fileHeaderSize:], func() { s.errand(mapping.Unmap) }), nil
+}

@@ -1,0 +1,205 @@
+package segment
+
+import (
+	"slices"
+	"time"
+
+	"github.com/leveretmq/leveret/segment/vfs"
+)
+
+// markSpanBytes is the most that is read and written back to set validity bytes.
+const markSpanBytes = 256 << 10
+
+// A liveness says which of a log's messages were live at one moment. The worker
+// acts on such a copy, since a message that is dead stays dead.
+type liveness struct {
+	head, cursor uint64
+	held         heldSet
+}
+
+func (l *Log) livenessFrom(seq uint64) liveness {
+	return liveness{head: l.head(), cursor: l.cursor.seq, held: l.held.copyFrom(seq)}
+}
+
+func (lv *liveness) live(seq uint64) bool { return seq >= lv.cursor || lv.held.has(seq) }
+
+// collect brings a log's segments up to date with its dead records: it drops,
+// copies or marks them. It returns the files that the log has stopped using.
+func (l *Log) collect(lv *liveness) (garbage []string, err error) {
+	advancing := lv.head != l.lastHead
+	l.lastHead = lv.head
+	var kept []*segment
+	wanted := map[*segment]bool{}
+	for _, seg := range l.segments {
+		changed := seg.first < lv.cursor
+		if seg.last < lv.cursor {
+			live := lv.held.count(Range{First: seg.first, Last: seg.last})
+			changed, seg.live = live != seg.live, live
+		}
+		if seg.live == 0 {
+			continue
+		}
+		// A consumer is on its way through these, and may well finish them.
+		busy := seg.first < lv.cursor && lv.cursor <= seg.last || advancing && seg.first < lv.head
+		if changed && (busy || !l.store.worthCopying(seg)) {
+			if err := l.markHoles(seg, lv); err != nil {
+				return nil, err
+			}
+		}
+		kept, wanted[seg] = append(kept, seg), !busy && l.store.worthCopying(seg)
+	}
+	if kept, err = l.copyWanted(kept, wanted, lv); err != nil {
+		return nil, err
+	}
+	return l.replaceSegments(kept, advancing), nil
+}
+
+func (s *Store) worthCopying(seg *segment) bool {
+	ratio := s.cfg.GCDeadRatio
+	return seg.total > s.cfg.GCMinRecords && float64(seg.total-seg.live) > ratio*float64(seg.total) ||
+		seg.size > s.smallSegmentBytes() && float64(seg.deadBytes) > ratio*float64(seg.size)
+}
+
+// smallSegmentBytes is the size up to which a segment is merged into a copy beside it.
+func (s *Store) smallSegmentBytes() int { return s.cfg.SegmentBytes / 8 }
+
+// copyWanted replaces each run of wanted segments, and the small ones that touch
+// it, by segments of their live records.
+func (l *Log) copyWanted(segments []*segment, wanted map[*segment]bool, lv *liveness) (result []*segment, err error) {
+	for len(segments) > 0 {
+		n := slices.IndexFunc(segments, func(seg *segment) bool {
+			return !wanted[seg] && seg.size > l.store.smallSegmentBytes()
+		})
+		if n < 0 {
+			n = len(segments)
+		}
+		run := segments[:max(n, 1)]
+		segments = segments[len(run):]
+		if slices.ContainsFunc(run, func(seg *segment) bool { return wanted[seg] }) {
+			if run, err = l.copyLive(run, lv); err != nil {
+				return nil, err
+			}
+		}
+		result = append(result, run...)
+	}
+	return result, nil
+}
+
+func (l *Log) copyLive(run []*segment, lv *liveness) ([]*segment, error) {
+	start, freedBytes, keptRecords := time.Now(), 0, 0
+	w := l.newWriter()
+	defer w.close() //nolint:errcheck // matters only after another error
+	for _, seg := range run {
+		freedBytes += seg.size
+		err := l.scan(seg, Range{First: lv.head, Last: seg.last}, func(r record, _ int) error {
+			if l.stale(r) || !lv.live(r.seq()) {
+				return nil
+			}
+			return w.add(r, nil)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := w.seal(); err != nil {
+		return nil, err
+	}
+	for _, seg := range w.segments {
+		freedBytes -= seg.size
+		keptRecords += seg.total
+	}
+	l.store.cfg.Logger.Info("segment gc", "log", l.id, "segments", len(run), "kept_records", keptRecords,
+		"freed_bytes", freedBytes, "duration", time.Since(start))
+	return w.segments, nil
+}
+
+// scan calls visit for a segment's intact records in a range, with their offsets.
+func (l *Log) scan(seg *segment, seqs Range, visit func(r record, offset int) error) error {
+	v, err := l.openView(seg.file, seg.size, seg.index)
+	if err != nil {
+		return err
+	}
+	defer v.buf.Release()
+	if v.mapping != nil && seqs.Last >= seg.last {
+		v.mapping.PageIn(v.index.before(seqs.First))
+	}
+	for r, end := v.next(v.index.before(seqs.First)); r != nil && r.seq() <= seqs.Last; r, end = v.next(end) {
+		if r.seq() >= seqs.First {
+			if err := visit(r, end-len(r)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// markHoles sets the validity byte of each dead record that lies behind a live one.
+func (l *Log) markHoles(seg *segment, lv *liveness) error {
+	seqs := Range{First: max(seg.first, lv.head), Last: min(seg.last, lv.cursor-1)}
+	if seqs.First > seqs.Last || uint64(lv.held.count(seqs)) == seqs.Last-seqs.First+1 {
+		return nil
+	}
+	return l.markDead(seg, seqs, func(r record) bool { return !lv.live(r.seq()) })
+}
+
+// markDead offers dead each record in a range that is not marked yet, and marks
+// those that it picks.
+func (l *Log) markDead(seg *segment, seqs Range, dead func(record) bool) error {
+	var offsets []int
+	err := l.scan(seg, seqs, func(r record, offset int) error {
+		if !r.markedDead() && dead(r) {
+			offsets = append(offsets, offset+validityOffset)
+			seg.deadBytes += len(r)
+			if r.has(flagPersistent) {
+				seg.valid--
+			}
+		}
+		return nil
+	})
+	if err != nil || len(offsets) == 0 {
+		return err
+	}
+	seg.unsynced = true
+	return vfs.Update(l.store.cfg.FS, l.path(seg.file, segmentSuffix), func(f vfs.File) error {
+		span := make([]byte, markSpanBytes)
+		for len(offsets) > 0 {
+			// Bytes in between are written back as they were, which no torn write can harm.
+			start, n := offsets[0], 1
+			for n < len(offsets) && offsets[n]-start < markSpanBytes && offsets[n]-offsets[n-1] <= vfs.BlockSize {
+				n++
+			}
+			span = span[:offsets[n-1]-start+1]
+			if _, err := f.ReadAt(span, int64(start)); err != nil {
+				return err
+			}
+			for _, offset := range offsets[:n] {
+				span[offset-start] = validityDead
+			}
+			if _, err := f.WriteAt(span, int64(start)); err != nil {
+				return err
+			}
+			offsets = offsets[n:]
+		}
+		return nil
+	})
+}
+
+// replaceSegments publishes a log's new segments, and returns the paths of those
+// that are not among them. With revisit set, the next pass looks at the log again.
+func (l *Log) replaceSegments(segments []*segment, revisit bool) (garbage []string) {
+	stays := make(map[*segment]bool, len(segments))
+	for _, seg := range segments {
+		stays[seg] = true
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, seg := range l.segments {
+		if !stays[seg] {
+			seg.dropped = true
+			l.unmap(seg)
+			garbage = append(garbage, l.path(seg.file, segmentSuffix))
+		}
+	}
+	l.segments, l.stirred = segments, l.stirred || revisit
+	return garbage
+}

@@ -1,0 +1,232 @@
+// Package journal is the write-ahead log that all durable queues share, so that
+// one sync makes a batch of messages safe however many queues they went to.
+//
+// Entries name logs and messages by id and sequence number only. Batches are
+// numbered from 1 without gaps, and each is synced before the next is written.
+package journal
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leveretmq/leveret/segment/vfs"
+)
+
+const (
+	// batchBytes is the capacity of a batch.
+	batchBytes = 2 << 20
+	// MaxMessageBytes is the largest envelope and body, together, that fit in one.
+	MaxMessageBytes = batchBytes - batchHeaderSize - messageHeaderSize
+	// maxFullBatches may wait for the disk before the journal is congested.
+	maxFullBatches = 2
+	// lazySyncDelay bounds how long an entry that nobody waits for stays unsynced.
+	lazySyncDelay = 100 * time.Millisecond
+)
+
+var errClosed = errors.New("the journal is closed")
+
+// Config says where and how a journal works.
+type Config struct {
+	FS  vfs.FS
+	Dir string
+	// LimitBytes is the size that the journal stays under, provided that
+	// publishers stop while it is congested.
+	LimitBytes int64
+	// OnSync is called after each synced batch, and OnCrowded when Floor has
+	// moved. OnFailure is called once, after which nothing more is synced.
+	// All three run on the journal's goroutine, with no lock held.
+	OnSync, OnCrowded func()
+	OnFailure         func(error)
+}
+
+// A Journal gathers entries from any goroutine, and writes them on its own.
+type Journal struct {
+	cfg       Config
+	synced    atomic.Uint64
+	congested atomic.Bool
+	done      chan struct{}
+
+	mu       sync.Mutex
+	work     sync.Cond // the writer waits for a batch
+	progress sync.Cond // Flush waits for the writer
+	open     []byte    // the batch that is gathering, nil while empty
+	index    uint64    // of the open batch
+	full     [][]byte  // the batches before it that wait for the writer
+	spare    [][]byte
+	wanted   uint64 // the newest batch that somebody waits for
+	lazy     *time.Timer
+	lazySet  bool
+	closing  bool
+	err      error
+	files    fileSet
+}
+
+// Start opens the journal for writing, after the batches that replay found.
+func Start(cfg Config, replay *Replay) *Journal {
+	j := &Journal{cfg: cfg, done: make(chan struct{}), index: replay.next, files: replay.files}
+	j.work.L, j.progress.L = &j.mu, &j.mu
+	j.synced.Store(j.index - 1)
+	j.lazy = time.AfterFunc(time.Hour, j.syncLazily)
+	j.lazy.Stop()
+	go j.run()
+	return j
+}
+
+// AddMessage records that a log holds m under seq, and returns the batch that
+// must be synced for that to be safe.
+func (j *Journal) AddMessage(log, seq uint64, m *Message) uint64 {
+	j.mu.Lock()
+	if m.batch == j.index && cap(j.open)-len(j.open) >= repeatSize {
+		j.open = le.AppendUint32(appendEntryHeader(j.open, kindRepeat, log, seq), m.offset)
+	} else {
+		j.reserve(messageHeaderSize + len(m.Envelope) + len(m.Body))
+		m.batch, m.offset = j.index, uint32(len(j.open)-batchHeaderSize)
+		j.open = appendMessage(j.open, log, seq, m)
+	}
+	j.mu.Unlock()
+	return m.batch
+}
+
+// AddSettled records that a log's messages in the ranges are gone for good, and
+// returns the last batch that it used.
+func (j *Journal) AddSettled(log uint64, ranges []Range) uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, r := range ranges {
+		j.reserve(settledSize)
+		j.open = le.AppendUint64(appendEntryHeader(j.open, kindSettled, log, r.First), r.Last)
+	}
+	return j.index
+}
+
+// reserve makes sure that the open batch has room for size bytes.
+func (j *Journal) reserve(size int) {
+	if cap(j.open)-len(j.open) >= size {
+		return
+	}
+	if size > batchBytes-batchHeaderSize {
+		panic("journal: entry is larger than a batch")
+	}
+	if j.open != nil {
+		j.closeBatch()
+		j.work.Signal()
+	}
+	if n := len(j.spare); n > 0 {
+		j.open, j.spare = j.spare[n-1], j.spare[:n-1]
+	} else {
+		j.open = vfs.AlignedBuffer(batchBytes)
+	}
+	j.open = j.open[:batchHeaderSize]
+	if !j.lazySet {
+		j.lazySet = true
+		j.lazy.Reset(lazySyncDelay)
+	}
+}
+
+func (j *Journal) closeBatch() {
+	j.full, j.open = append(j.full, j.open), nil
+	j.index++
+	j.updateCongestion()
+}
+
+func (j *Journal) updateCongestion() {
+	j.congested.Store(j.err != nil || len(j.full) > maxFullBatches ||
+		j.files.liveBytes+int64(len(j.full))*batchBytes > j.cfg.LimitBytes*3/4)
+}
+
+func (j *Journal) syncLazily() {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.lazySet = false
+	j.wantAll()
+}
+
+// wantAll asks for every entry so far to be synced, and returns their last batch.
+func (j *Journal) wantAll() uint64 {
+	j.wanted = j.index
+	if j.open == nil {
+		j.wanted--
+	}
+	j.work.Signal()
+	return j.wanted
+}
+
+// Commit asks for a batch to be synced as soon as the disk allows. It does not wait.
+func (j *Journal) Commit(batch uint64) {
+	j.mu.Lock()
+	if batch > j.wanted {
+		j.wanted = batch
+		j.work.Signal()
+	}
+	j.mu.Unlock()
+}
+
+// Flush waits until every entry added so far is synced.
+func (j *Journal) Flush() error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for last := j.wantAll(); j.synced.Load() < last; j.progress.Wait() {
+		if j.err != nil {
+			return j.err
+		}
+	}
+	return nil
+}
+
+// Synced is the newest batch that is safe on disk.
+func (j *Journal) Synced() uint64 { return j.synced.Load() }
+
+// Position is the batch that the next entry will be in, at the earliest.
+func (j *Journal) Position() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.index
+}
+
+// Congested reports whether publishers should wait, because the disk or the
+// checkpoints have fallen behind. Adding an entry never blocks.
+func (j *Journal) Congested() bool { return j.congested.Load() }
+
+// Floor is the batch that the next checkpoint should reach for the journal to
+// stay small, or 0 if it is small enough. It leaves the newest eighth of the
+// limit alone: most of those messages will be consumed before they need a segment.
+func (j *Journal) Floor() uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.floor()
+}
+
+func (j *Journal) floor() uint64 {
+	if j.files.liveBytes < j.cfg.LimitBytes/4 {
+		return 0
+	}
+	return j.files.firstOfNewest(j.cfg.LimitBytes / 8)
+}
+
+// Release lets the files that hold only batches before the given one be reused.
+func (j *Journal) Release(before uint64) error {
+	j.mu.Lock()
+	surplus := j.files.release(before, j.cfg.LimitBytes)
+	j.updateCongestion()
+	j.mu.Unlock()
+	for _, path := range surplus {
+		if err := j.cfg.FS.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close syncs what has gathered, and stops the journal.
+func (j *Journal) Close() error {
+	err := j.Flush()
+	j.mu.Lock()
+	j.closing = true
+	j.lazy.Stop()
+	j.work.Signal()
+	j.mu.Unlock()
+	<-j.done
+	return err
+}

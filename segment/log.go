@@ -1,0 +1,160 @@
+package segment
+
+import (
+	"path/filepath"
+	"strconv"
+	"sync"
+
+	"github.com/leveretmq/leveret/segment/journal"
+)
+
+// A Range is the sequence numbers from First to Last, both included.
+type Range = journal.Range
+
+// Ranges collects sequence numbers, joining those that follow one another.
+type Ranges []Range
+
+// Add adds one sequence number.
+func (rs *Ranges) Add(seq uint64) {
+	if n := len(*rs); n > 0 && (*rs)[n-1].Last+1 == seq {
+		(*rs)[n-1].Last = seq
+		return
+	}
+	*rs = append(*rs, Range{First: seq, Last: seq})
+}
+
+// A Log is a queue's messages, in order: segments on disk, then a tail in memory.
+//
+// A message is appended, taken, and then settled or returned. One that has been
+// taken stays live until it is settled, but is known by its sequence number only.
+//
+// The log's owner supplies its lock, and holds it for every method. None of them
+// waits for the disk.
+type Log struct {
+	store    *Store
+	id       uint64
+	durable  bool
+	mu       *sync.Mutex
+	onLoaded func()
+
+	next     uint64 // the sequence number of the next message
+	cursor   reader // at the first message that has never been taken
+	again    reader // for returned messages
+	unread   int    // live messages from the cursor on
+	held     heldSet
+	tail     []chunk
+	tailSize int // the bytes of its chunks and shared bodies
+	segments []*segment
+	bodies   map[uint64]body // those that are not in their records, by sequence number
+
+	firstOfRun     uint64 // transient records below it are from an earlier run, and dead
+	deliveredBelow uint64 // an earlier run may have delivered the messages below it
+	lastPersistent uint64
+	lastBatch      uint64 // of the journal, that names this log
+
+	stirred   bool     // since the worker last looked, records have died
+	spillDue  bool     // the worker has been asked to spill
+	onDisk    bool     // it may have a folder
+	deadBlobs []uint64 // files to remove after the next checkpoint
+	deleted   bool
+
+	lastHead uint64 // the worker's: the head at its previous pass
+}
+
+func (l *Log) dir() string {
+	parent := transientDir
+	if l.durable {
+		parent = durableDir
+	}
+	return filepath.Join(l.store.cfg.Dir, parent, strconv.FormatUint(l.id, 10))
+}
+
+// Ready is the number of messages that can be taken.
+func (l *Log) Ready() int { return l.unread + l.held.returned }
+
+// Drained reports whether Take is certain to find nothing.
+func (l *Log) Drained() bool { return l.cursor.seq >= l.next && l.held.returned == 0 }
+
+// head is the sequence number below which every message is dead.
+func (l *Log) head() uint64 { return l.held.oldest(l.cursor.seq) }
+
+// Settle removes messages that have been taken, for good.
+func (l *Log) Settle(ranges Ranges) {
+	if l.deleted {
+		return
+	}
+	for _, r := range ranges {
+		l.held.remove(r)
+		for seq := r.First; seq <= r.Last && len(l.bodies) > 0; seq++ {
+			l.dropBody(seq)
+		}
+	}
+	l.bury(ranges)
+}
+
+// bury journals the death of messages, and frees the tail up to the head.
+func (l *Log) bury(ranges Ranges) {
+	for _, r := range ranges {
+		if r.First <= l.lastPersistent {
+			l.lastBatch = l.store.journal.AddSettled(l.id, ranges)
+			break
+		}
+	}
+	l.stirred = true
+	l.dropTailBelow(l.head())
+}
+
+// Return puts messages that have been taken back in their places. If delivered
+// is set, they will be marked as redelivered.
+func (l *Log) Return(ranges Ranges, delivered bool) {
+	for _, r := range ranges {
+		l.held.giveBack(r, delivered)
+	}
+}
+
+// Purge removes the messages that are ready, and returns how many those were.
+// Its cost does not depend on how many of them are on disk.
+func (l *Log) Purge() int {
+	count := l.Ready()
+	var ranges Ranges
+	for l.held.returned > 0 {
+		seq, page := l.held.firstReturned()
+		l.held.retake(seq, page)
+		ranges.Add(seq)
+	}
+	l.Settle(ranges)
+	if unread := (Range{First: l.cursor.seq, Last: l.next - 1}); unread.First < l.next {
+		for seq := range l.bodies {
+			if seq >= unread.First {
+				l.dropBody(seq)
+			}
+		}
+		l.cursor, l.unread = reader{seq: l.next}, 0
+		l.bury(Ranges{unread})
+	}
+	return count
+}
+
+// Sync returns the journal batch that makes all changes to the log so far safe.
+func (l *Log) Sync() uint64 { return l.lastBatch }
+
+// Delete drops the log and, soon after, its files. For a durable log the caller
+// must have stored a tombstone, which it passes to Open until gone is called.
+func (l *Log) Delete(gone func()) {
+	l.deleted = true
+	l.release()
+	l.cursor, l.again, l.unread, l.held = reader{seq: l.next}, reader{}, 0, heldSet{}
+	l.store.forget(l, gone)
+}
+
+// release lets go of the log's memory and mappings.
+func (l *Log) release() {
+	l.dropTailBelow(l.next)
+	for seq := range l.bodies {
+		l.dropBody(seq)
+	}
+	for _, seg := range l.segments {
+		seg.dropped = true
+		l.unmap(seg)
+	}
+}

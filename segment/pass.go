@@ -1,0 +1,238 @@
+package segment
+
+import (
+	"path/filepath"
+	"slices"
+
+	"github.com/leveretmq/leveret/segment/vfs"
+)
+
+// maxCarryBytes is the largest tail that is journaled again rather than spilled.
+const maxCarryBytes = 64 << 10
+
+type passKind int
+
+const (
+	routinePass passKind = iota // writes a checkpoint only if that frees something
+	firstPass                   // always writes one
+	lastPass                    // writes one that records a clean stop
+)
+
+// A pass is one round of the worker over all logs. It keeps two rules: a file is
+// removed only after a checkpoint that does not name it, and a record is marked
+// dead only after the journal has its settlement.
+type pass struct {
+	store      *Store
+	kind       passKind
+	checkpoint checkpoint
+	surveys    []survey
+	garbage    []string
+	mustSave   bool
+}
+
+// A survey is one log at the moment that a pass looked at it.
+type survey struct {
+	log     *Log
+	state   logState
+	stirred bool
+	liveness
+}
+
+// A tombstone is a deleted log that still has files, or entries in the journal.
+type tombstone struct {
+	log  *Log
+	gone func()
+}
+
+func (s *Store) runPass(kind passKind) error {
+	s.mu.Lock()
+	tombstones := slices.Clone(s.tombstones)
+	s.mu.Unlock()
+	logs := s.allLogs()
+	floor := s.journal.Floor()
+	if err := s.advanceTails(logs, floor); err != nil {
+		return err
+	}
+
+	// Every entry before this batch has changed its log by the time of the survey.
+	// So has every entry of a log that is newer than the list: it has none.
+	p := pass{store: s, kind: kind, checkpoint: checkpoint{batch: s.journal.Position(), clean: kind == lastPass}}
+	p.mustSave = kind != routinePass || floor > s.covered
+	for _, l := range s.allLogs() {
+		p.survey(l)
+	}
+	if err := p.collect(); err != nil {
+		return err
+	}
+	tombstones, err := p.removeFolders(tombstones)
+	if err != nil {
+		return err
+	}
+	if p.mustSave {
+		if err := p.save(); err != nil {
+			return err
+		}
+	}
+	for _, path := range p.garbage {
+		if err := s.cfg.FS.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	s.clearTombstones(tombstones)
+	return nil
+}
+
+// advanceTails frees every tail from the journal batches before floor. Small
+// tails are carried forward, so that a checkpoint does not cost a file per log.
+func (s *Store) advanceTails(logs []*Log, floor uint64) error {
+	if floor <= s.covered {
+		return nil
+	}
+	behind := largestTails(logs, func(l *Log) bool { return oldestBatch(l.journalSince(), floor) < floor })
+	allowance, blobs := int(s.cfg.JournalLimit/16), blobSources{}
+	for _, t := range slices.Backward(behind) {
+		l := t.log
+		l.mu.Lock()
+		carry := l.tailSize <= min(maxCarryBytes, allowance)
+		if carry {
+			allowance -= l.tailSize
+			l.carryTail()
+		}
+		l.mu.Unlock()
+		if !carry {
+			if err := l.spill(blobs); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *pass) survey(l *Log) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	p.checkpoint.batch = oldestBatch(p.checkpoint.batch, l.journalSince())
+	for _, file := range l.deadBlobs {
+		p.garbage = append(p.garbage, l.path(file, blobSuffix))
+		p.mustSave = p.mustSave || l.durable
+	}
+	l.deadBlobs = nil
+	if l.deleted || len(l.segments) == 0 && (p.kind != lastPass || len(l.tail) == 0) {
+		return
+	}
+	sv := survey{log: l, state: logState{id: l.id, head: l.head(), tailStart: l.tailStart()}, stirred: l.stirred}
+	if l.stirred {
+		l.stirred, sv.liveness = false, l.livenessFrom(0)
+	}
+	if p.kind == lastPass {
+		sv.state.delivered = max(l.cursor.seq, l.deliveredBelow)
+	}
+	for seq, b := range l.bodies {
+		if b.persistent && seq < sv.state.tailStart {
+			sv.state.blobs = append(sv.state.blobs, blobState{seq, b.blob})
+		}
+	}
+	p.surveys = append(p.surveys, sv)
+}
+
+func (p *pass) collect() error {
+	if slices.ContainsFunc(p.surveys, func(sv survey) bool { return sv.stirred && sv.log.durable }) {
+		if err := p.store.journal.Flush(); err != nil {
+			return err
+		}
+	}
+	for i := range p.surveys {
+		sv := &p.surveys[i]
+		if !sv.stirred {
+			continue
+		}
+		garbage, err := sv.log.collect(&sv.liveness)
+		if err != nil {
+			return err
+		}
+		p.garbage = append(p.garbage, garbage...)
+		p.mustSave = p.mustSave || sv.log.durable && len(garbage) > 0
+	}
+	return nil
+}
+
+// removeFolders removes the files of deleted logs, and returns the tombstones
+// that will be obsolete when the pass is over.
+func (p *pass) removeFolders(tombstones []tombstone) (obsolete []tombstone, err error) {
+	s := p.store
+	for _, t := range tombstones {
+		l := t.log
+		l.mu.Lock()
+		onDisk, passed := l.onDisk, l.lastBatch < p.checkpoint.batch
+		l.onDisk = false
+		l.mu.Unlock()
+		if onDisk {
+			s.folders.Lock()
+			err = s.cfg.FS.RemoveAll(l.dir())
+			s.folders.Unlock()
+			if err != nil {
+				return nil, err
+			}
+		}
+		if passed {
+			obsolete, p.mustSave = append(obsolete, t), p.mustSave || l.durable
+		}
+	}
+	return obsolete, nil
+}
+
+func (s *Store) clearTombstones(obsolete []tombstone) {
+	cleared := make(map[*Log]bool, len(obsolete))
+	for _, t := range obsolete {
+		cleared[t.log] = true
+		if t.gone != nil {
+			t.gone()
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tombstones = slices.DeleteFunc(s.tombstones, func(t tombstone) bool { return cleared[t.log] })
+}
+
+// save syncs all that the checkpoint names, and then puts it in place.
+func (p *pass) save() error {
+	s := p.store
+	path := filepath.Join(s.cfg.Dir, checkpointFile)
+	unsynced := []string{path + ".new", filepath.Join(s.cfg.Dir, durableDir)}
+	for _, sv := range p.surveys {
+		l, before := sv.log, len(unsynced)
+		if !l.durable {
+			continue
+		}
+		for _, seg := range l.segments {
+			if seg.valid == 0 {
+				continue // a restart will have no use for it
+			}
+			sv.state.segments = append(sv.state.segments, seg.extent)
+			if seg.unsynced {
+				seg.unsynced, unsynced = false, append(unsynced, l.path(seg.file, segmentSuffix))
+			}
+		}
+		if len(unsynced) > before {
+			unsynced = append(unsynced, l.dir())
+		}
+		p.checkpoint.logs = append(p.checkpoint.logs, sv.state)
+	}
+	if err := s.journal.Flush(); err != nil {
+		return err
+	}
+	if err := vfs.WriteFile(s.cfg.FS, unsynced[0], p.checkpoint.encode()); err != nil {
+		return err
+	}
+	if err := s.cfg.FS.Sync(unsynced...); err != nil {
+		return err
+	}
+	if err := s.cfg.FS.Rename(unsynced[0], path); err != nil {
+		return err
+	}
+	if err := s.cfg.FS.Sync(s.cfg.Dir); err != nil {
+		return err
+	}
+	s.covered = p.checkpoint.batch
+	return s.journal.Release(s.covered)
+}

@@ -1,0 +1,45 @@
+package vfs
+
+import (
+	"errors"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxSeparateSyncs is the most paths that are synced one by one. Above it, one
+// syncfs is cheaper, although it also flushes what other programs wrote.
+const maxSeparateSyncs = 64
+
+// OpenDirect implements FS.
+func (OS) OpenDirect(path string) (File, error) {
+	f, err := open(path, unix.O_DIRECT)
+	if errors.Is(err, unix.EINVAL) { // the file system has no direct I/O
+		return open(path, 0)
+	}
+	return f, err
+}
+
+// Sync implements FS. The paths must be on one file system.
+func (OS) Sync(paths ...string) error {
+	if len(paths) <= maxSeparateSyncs {
+		return syncEach(paths, (*os.File).Sync)
+	}
+	return syncEach(paths[:1], func(f *os.File) error {
+		return os.NewSyscallError("syncfs", unix.Syncfs(int(f.Fd())))
+	})
+}
+
+func (f osFile) Sync() error {
+	if err := unix.Fdatasync(int(f.Fd())); err != nil {
+		return &os.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
+	}
+	return nil
+}
+
+// pageIn leaves errors to the reader, which meets them as faults.
+func pageIn(data []byte) {
+	if errors.Is(unix.Madvise(data, unix.MADV_POPULATE_READ), unix.EINVAL) { // before Linux 5.14
+		_ = unix.Madvise(data, unix.MADV_WILLNEED)
+	}
+}

@@ -1,0 +1,104 @@
+package segment
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime/debug"
+
+	"github.com/leveretmq/leveret/segment/buffer"
+	"github.com/leveretmq/leveret/segment/vfs"
+)
+
+// A view is a mapped segment. Every record on disk is read through one, and so
+// has its checksum verified.
+type view struct {
+	store   *Store
+	path    string
+	mapping vfs.Mapping    // nil if the file is missing
+	buf     *buffer.Buffer // the records; its last release unmaps the file
+	size    int            // more than len(buf.B) if the file has been cut short
+	index   index
+}
+
+// openView maps the first size bytes of a segment, whose index x may be nil.
+func (l *Log) openView(file uint64, size int, x index) (*view, error) {
+	v := &view{store: l.store, path: l.path(file, segmentSuffix), size: size, index: x}
+	mapping, err := l.store.cfg.FS.Map(v.path)
+	if errors.Is(err, fs.ErrNotExist) {
+		v.buf = buffer.Wrap(nil, func() {})
+		return v, nil
+	} else if err != nil {
+		return nil, err
+	}
+	data := mapping.Bytes()
+	v.mapping = mapping
+	v.buf = buffer.Wrap(data[:min(size, len(data))], func() { l.store.errand(mapping.Unmap) })
+	if v.index == nil {
+		guard(func() { v.index = parseFooter(data, size) })
+	}
+	return v, nil
+}
+
+// buildIndex indexes a segment that was never sealed, or whose index is damaged.
+func (v *view) buildIndex() {
+	var x index
+	for r, end := v.next(fileHeaderSize); r != nil; r, end = v.next(end) {
+		x = x.add(r.seq(), end-len(r))
+	}
+	v.index = x
+}
+
+// next returns the first intact record at or after an offset, and the offset
+// after it. It reports whatever it has to skip, and returns nil at the end.
+func (v *view) next(offset int) (r record, end int) {
+	start := offset
+	for offset < v.size {
+		if r = v.intactAt(offset); r != nil {
+			break
+		}
+		offset = v.skip(offset)
+	}
+	if offset > start {
+		v.store.reportDamage(v.path, fmt.Sprintf("no intact record in bytes %d to %d", start, offset))
+	}
+	return r, offset + len(r)
+}
+
+func (v *view) intactAt(offset int) (r record) {
+	guard(func() { r = checkedRecordAt(v.buf.B, offset) })
+	return r
+}
+
+// skip finds the next place to try after a damaged record: by its length if that
+// leads to an intact one, and otherwise by the index.
+func (v *view) skip(offset int) int {
+	known, ok := v.index.after(offset)
+	if !ok {
+		known = v.size
+	}
+	var length int
+	if offset+recordHeaderSize <= len(v.buf.B) {
+		guard(func() { length = int(le.Uint32(v.buf.B[offset:])) })
+	}
+	if next := offset + length; length >= recordHeaderSize && next < known && v.intactAt(next) != nil {
+		return next
+	}
+	return known
+}
+
+// guard calls read, which touches a mapping, and cuts it short if that faults:
+// the file has been truncated, or the disk cannot read it.
+func guard(read func()) {
+	defer endGuard(debug.SetPanicOnFault(true))
+	read()
+}
+
+func endGuard(before bool) {
+	debug.SetPanicOnFault(before)
+	if p := recover(); p != nil {
+		if _, fault := p.(interface{ Addr() uintptr }); !fault {
+			panic(p)
+		}
+	}
+}

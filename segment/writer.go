@@ -1,0 +1,95 @@
+package segment
+
+import "github.com/leveretmq/leveret/segment/vfs"
+
+// writeBytes is how much a segment writer gathers for one write.
+const writeBytes = 512 << 10
+
+// A segmentWriter turns records into segments, for a spill or a copy. Nothing
+// that it writes is known to the log until the worker publishes it.
+type segmentWriter struct {
+	log      *Log
+	segments []*segment // the last one takes records, unless it is sealed
+	file     vfs.File
+	pending  []byte // the end of that one, not yet written
+	offset   int    // of pending in the file
+}
+
+func (l *Log) newWriter() *segmentWriter {
+	return &segmentWriter{log: l, pending: l.store.scratch[:0]}
+}
+
+// resume makes the writer append to a stand-in for an open segment.
+func (w *segmentWriter) resume(seg *segment) {
+	w.segments, w.offset = []*segment{{extent: seg.extent, index: seg.index, live: seg.live}}, seg.size
+}
+
+// add writes a record, with the rest of its body if that is kept elsewhere.
+func (w *segmentWriter) add(r record, shared []byte) error {
+	if n := len(w.segments); n == 0 || w.segments[n-1].sealed {
+		w.segments = append(w.segments, &segment{extent: extent{file: w.log.store.lastFile.Add(1), first: r.seq(), size: fileHeaderSize}})
+		w.pending, w.offset = appendFileHeader(w.pending, segmentMagic, w.log.id), 0
+	}
+	seg, start := w.segments[len(w.segments)-1], len(w.pending)
+	w.pending = append(append(w.pending, r...), shared...)
+	record(w.pending[start:]).seal()
+	seg.index = seg.index.add(r.seq(), seg.size)
+	seg.last, seg.size, seg.unsynced = r.seq(), w.offset+len(w.pending), true
+	seg.total++
+	seg.live++
+	if r.has(flagPersistent) {
+		seg.valid++
+	}
+	if seg.size >= w.log.store.cfg.SegmentBytes {
+		return w.seal()
+	} else if len(w.pending) >= writeBytes {
+		return w.flush()
+	}
+	return nil
+}
+
+// seal ends the current segment, if there is one, with its index.
+func (w *segmentWriter) seal() error {
+	if n := len(w.segments); n > 0 && !w.segments[n-1].sealed {
+		seg := w.segments[n-1]
+		w.pending = seg.index.appendFooter(w.pending, seg.size)
+		seg.sealed, seg.index = true, nil
+	}
+	return w.finish()
+}
+
+// finish writes what is pending, and closes the file.
+func (w *segmentWriter) finish() error {
+	err := w.flush()
+	if closeErr := w.close(); err == nil {
+		err = closeErr
+	}
+	return err
+}
+
+func (w *segmentWriter) close() error {
+	w.log.store.scratch = w.pending
+	file := w.file
+	if w.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
+
+func (w *segmentWriter) flush() (err error) {
+	if len(w.pending) == 0 {
+		return nil
+	}
+	if w.file == nil {
+		fs := w.log.store.cfg.FS
+		if err = fs.MkdirAll(w.log.dir()); err != nil {
+			return err
+		}
+		if w.file, err = fs.Open(w.log.path(w.segments[len(w.segments)-1].file, segmentSuffix)); err != nil {
+			return err
+		}
+	}
+	_, err = w.file.WriteAt(w.pending, int64(w.offset))
+	w.offset, w.pending = w.offset+len(w.pending), w.pending[:0]
+	return err
+}
