@@ -41,18 +41,28 @@ func (v Value) Equal(w Value) bool {
 // maxScalarSize is the size of a kind and a 64-bit number.
 const maxScalarSize = 1 + 8
 
+// appendCanonicalEntries sorts offsets, not views: views in a growing slice
+// would move the operands of every Equal call to the heap.
 func appendCanonicalEntries(dst []byte, t Table) []byte {
-	type entry struct {
-		name  []byte
-		value Value
+	var offsets []int
+	for offset := 0; ; {
+		_, rest, _ := cutShortString(t[offset:])
+		_, rest, ok := cutValue(rest)
+		if !ok {
+			break
+		}
+		offsets = append(offsets, offset)
+		offset = len(t) - len(rest)
 	}
-	var entries []entry
-	for name, v := range t.All() {
-		entries = append(entries, entry{name, v})
-	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return bytes.Compare(a.name, b.name) })
-	for _, e := range entries {
-		dst = appendCanonicalValue(appendShortString(dst, e.name), e.value)
+	slices.SortStableFunc(offsets, func(i, j int) int {
+		a, _, _ := cutShortString(t[i:])
+		b, _, _ := cutShortString(t[j:])
+		return bytes.Compare(a, b)
+	})
+	for _, offset := range offsets {
+		name, rest, _ := cutShortString(t[offset:])
+		v, _, _ := cutValue(rest)
+		dst = appendCanonicalValue(appendShortString(dst, name), v)
 	}
 	return dst
 }
@@ -66,7 +76,8 @@ func appendCanonicalValue(dst []byte, v Value) []byte {
 	if v.kind == KindTable {
 		dst = appendCanonicalEntries(dst, v.data)
 	} else {
-		for element := range Array(v.data).All() {
+		// Recursing from within Array.All would move v's bytes to the heap.
+		for element, rest, ok := cutValue(v.data); ok; element, rest, ok = cutValue(rest) {
 			dst = appendCanonicalValue(dst, element)
 		}
 	}

@@ -205,27 +205,6 @@ type BasicPublish struct {
 // ID returns [IDBasicPublish].
 func (*BasicPublish) ID() MethodID { return IDBasicPublish }
 
-// Decode implements [Method].
-func (m *BasicPublish) Decode(args []byte) error {
-	var ok bool
-	var bits uint8
-	if _, args, ok = cutShort(args); !ok {
-		return errTruncated(IDBasicPublish, "reserved")
-	}
-	if m.Exchange, args, ok = cutShortString(args); !ok {
-		return errTruncated(IDBasicPublish, "exchange")
-	}
-	if m.RoutingKey, args, ok = cutShortString(args); !ok {
-		return errTruncated(IDBasicPublish, "routing-key")
-	}
-	if bits, args, ok = cutOctet(args); !ok {
-		return errTruncated(IDBasicPublish, "mandatory")
-	}
-	m.Mandatory = bits&(1<<0) != 0
-	m.Immediate = bits&(1<<1) != 0
-	return endMethod(IDBasicPublish, args)
-}
-
 // Append implements [Method].
 func (m *BasicPublish) Append(dst []byte, channel uint16) []byte {
 	start := len(dst)

@@ -16,6 +16,7 @@ type method struct {
 	Name, GoName string // both include the class
 	ID           uint64
 	Fields       []field
+	HandDecoded  bool
 }
 
 // A field is one item on the wire. Adjacent bits share an octet, so they are
@@ -77,7 +78,7 @@ func parseClasses(table string) ([]class, error) {
 		if len(words) < 2 {
 			return nil, fmt.Errorf("%s has no id", words[0])
 		}
-		name := words[0]
+		name, handDecoded := strings.CutSuffix(words[0], "*")
 		id, err := strconv.ParseUint(words[1], 10, 16)
 		if err != nil {
 			return nil, fmt.Errorf("id of %s: %w", name, err)
@@ -90,7 +91,7 @@ func parseClasses(table string) ([]class, error) {
 			return nil, fmt.Errorf("method %s has no class", name)
 		}
 		c := &classes[len(classes)-1]
-		m := method{Name: c.Name + "." + name, GoName: c.GoName + goName(name), ID: id}
+		m := method{Name: c.Name + "." + name, GoName: c.GoName + goName(name), ID: id, HandDecoded: handDecoded}
 		if m.Fields, err = parseFields(words[2:]); err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Name, err)
 		}
