@@ -1,0 +1,49 @@
+// Command leveret runs the Leveret message broker.
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/leveretmq/leveret"
+)
+
+const (
+	exitFailure = 1 // the broker could not start, go on or stop
+	exitUsage   = 2 // a command or setting is wrong
+)
+
+func main() {
+	// The handler stays until the process ends, so that a repeated signal
+	// cannot cut a clean stop short.
+	ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	os.Exit(run(ctx, os.Args[1:], os.Environ(), os.Stdout, os.Stderr))
+}
+
+// run carries out one command line and returns the exit code.
+func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) int {
+	inv, err := parse(args, environ)
+	if err != nil {
+		report(stderr, err)
+		return exitUsage
+	}
+	if inv.command == "version" {
+		fmt.Fprintln(stdout, "leveret", leveret.Version())
+		return 0
+	}
+	if err := serve(ctx, inv, stderr); err != nil {
+		report(stderr, err)
+		return exitFailure
+	}
+	return 0
+}
+
+// report writes err as one line, even if it joins several errors.
+func report(w io.Writer, err error) {
+	fmt.Fprintln(w, "leveret:", strings.ReplaceAll(err.Error(), "\n", "; "))
+}

@@ -1,0 +1,121 @@
+package main
+
+import (
+	"cmp"
+	"io"
+	"log/slog"
+	"strconv"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/leveretmq/leveret"
+)
+
+type commands struct {
+	Serve   settings `cmd:"" help:"Run the broker."`
+	Version struct{} `cmd:"" help:"Print the version."`
+}
+
+// settings is the one list of what can be set. Each flag here is also an
+// environment variable and, but for --config, a key of the file.
+type settings struct {
+	DataDir      directory       `placeholder:"DIR" default:"${data_dir}" help:"Where messages and metadata are kept (default: ${default})."`
+	Listen       address         `placeholder:"HOST:PORT" default:"${listen}" help:"Address for AMQP (default: ${default})."`
+	HTTPListen   optionalAddress `placeholder:"HOST:PORT" default:"${http_listen}" help:"Address for HTTP, or off (default: ${default})."`
+	VHosts       []string        `name:"vhost" placeholder:"NAME" sep:"none" help:"Virtual host to create at start, besides /. Repeatable."`
+	Loops        count           `placeholder:"N" help:"Event loops (default: one for each usable CPU)."`
+	MemoryBudget memoryBudget    `placeholder:"SIZE" help:"Memory for messages (default: the smaller of 512 MiB and 40% of the memory available)."`
+	JournalLimit journalLimit    `placeholder:"SIZE" default:"${journal_limit}" help:"Largest size of the journal (default: ${default})."`
+	GCMinRecords count           `placeholder:"N" default:"${gc_min_records}" help:"Records that a segment must exceed to be compacted (default: ${default})."`
+	GCDeadRatio  ratio           `placeholder:"RATIO" default:"${gc_dead_ratio}" help:"Dead share that a segment must exceed to be compacted (default: ${default})."`
+	LogLevel     logLevel        `placeholder:"LEVEL" default:"info" help:"One of debug, info, warn and error (default: ${default})."`
+	LogFormat    logFormat       `placeholder:"FORMAT" default:"text" help:"Either text or json (default: ${default})."`
+	Config       string          `placeholder:"FILE" help:"TOML file of settings."`
+}
+
+var defaults = kong.Vars{
+	"data_dir":       leveret.DefaultDataDir,
+	"listen":         leveret.DefaultListen,
+	"http_listen":    leveret.DefaultHTTPListen,
+	"journal_limit":  humanize.IBytes(leveret.DefaultJournalLimit),
+	"gc_min_records": strconv.Itoa(leveret.DefaultGCMinRecords),
+	"gc_dead_ratio":  strconv.FormatFloat(leveret.DefaultGCDeadRatio, 'g', -1, 64),
+}
+
+// Help is the description that kong prints for the serve command.
+func (*settings) Help() string {
+	return "Each flag can also be set by a variable (LEVERET_DATA_DIR) or in the --config file (data-dir). " +
+		"A flag wins over a variable, and a variable over the file."
+}
+
+// config returns the broker's configuration, with a logger that writes to logs.
+func (s *settings) config(logs io.Writer) leveret.Config {
+	options := &slog.HandlerOptions{Level: slog.Level(s.LogLevel)}
+	var handler slog.Handler = slog.NewTextHandler(logs, options)
+	if s.LogFormat == "json" {
+		handler = slog.NewJSONHandler(logs, options)
+	}
+	return leveret.Config{
+		DataDir:      string(s.DataDir),
+		Listen:       string(s.Listen),
+		HTTPListen:   string(s.HTTPListen),
+		VHosts:       s.VHosts,
+		Loops:        int(s.Loops),
+		MemoryBudget: int64(s.MemoryBudget),
+		JournalLimit: int64(s.JournalLimit),
+		GCMinRecords: int(s.GCMinRecords),
+		GCDeadRatio:  float64(s.GCDeadRatio),
+		Logger:       slog.New(handler),
+	}
+}
+
+// An invocation is a command with its settings gathered from every source.
+type invocation struct {
+	command  string
+	settings settings
+	warnings []string // about variables that were ignored
+}
+
+// fields holds a pointer to each field of a settings struct, by flag name.
+type fields map[string]any
+
+// parse resolves the settings: flags win over variables, variables over the
+// file, and the file over defaults. A bad value is an error even if it loses.
+func parse(args, environ []string) (invocation, error) {
+	var cli commands
+	parser, err := kong.New(&cli, defaults,
+		kong.Name("leveret"), kong.Description("Leveret is an AMQP 0-9-1 message broker."))
+	if err != nil {
+		return invocation{}, err
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		return invocation{}, err
+	}
+	if parsed.Command() != "serve" {
+		return invocation{command: parsed.Command()}, nil
+	}
+
+	// Kong's own sources would rank the file above variables, take an empty
+	// variable for a value, and blame the flag for a mistake in the file.
+	targets := make(fields)
+	for _, flag := range parsed.Selected().Flags {
+		targets[flag.Name] = flag.Target.Addr().Interface()
+	}
+	variables := readVariables(environ)
+	if path := cmp.Or(cli.Serve.Config, variables[variableName(configFlag)]); path != "" {
+		if err := applyFile(targets, path); err != nil {
+			return invocation{}, err
+		}
+	}
+	warnings, err := applyVariables(targets, variables)
+	if err != nil {
+		return invocation{}, err
+	}
+	// Put the flags that were given back on top.
+	if _, err := parsed.Apply(); err != nil {
+		return invocation{}, err
+	}
+	return invocation{command: parsed.Command(), settings: cli.Serve, warnings: warnings}, nil
+}
