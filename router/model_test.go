@@ -104,14 +104,14 @@ func holdsNothing(r Router) bool {
 	case *Fanout:
 		return r.dests.empty()
 	case *Topic:
-		return cap(r.nodes) == 1 && r.nodes[root].dests.empty() && r.text == nil && r.edges.ids == nil
+		return cap(r.nodes) == 1 && r.nodes[root].dests.empty() && r.text == nil && r.edges.groups == nil
 	}
 	return false
 }
 
 // oddKeys draws from so few words that keys often match, in more than one way.
 var oddKeys = rapid.Map(
-	rapid.SliceOfN(rapid.SampledFrom([]string{"a", "#", "*", "b", "", "a*", "##"}), 0, 7),
+	rapid.SliceOfN(rapid.SampledFrom([]string{"a", "#", "*", "b", "", "a*", "##", "7 bytes", "8 bytes!", "long word", "long wore"}), 0, 7),
 	func(words []string) string { return strings.Join(words, ".") })
 
 func TestTopicAgreesWithNaiveMatcher(t *testing.T) {

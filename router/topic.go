@@ -1,10 +1,6 @@
 package router
 
-import (
-	"bytes"
-	"hash/maphash"
-	"iter"
-)
+import "bytes"
 
 // Topic routes by patterns. Keys are words joined by dots. In a binding key
 // the word "*" matches exactly one word, and the word "#" matches zero or more.
@@ -19,10 +15,10 @@ import (
 // comes before its children, and the edge table needs no deletion.
 type Topic struct {
 	nodes []node    // indexed by nodeID
-	text  []byte    // the nodes' words
+	text  []byte    // of the nodes' long words
 	edges edgeTable // finds the children that are not wildcards
 	dead  int       // nodes that lead to no binding
-	seed  maphash.Seed
+	seed  wordSeed
 }
 
 // nodeID is an index into Topic.nodes.
@@ -37,7 +33,7 @@ type node struct {
 	star, hash nodeID // the children for "*" and "#"
 	filter     uint32 // the filterBit of every other child's word
 	parent     nodeID
-	start, end uint32  // the node's word, in Topic.text
+	word       word
 	bindings   uint32  // that end here or below; not kept for the root
 	dests      destSet // of the bindings that end here
 }
@@ -46,18 +42,21 @@ type node struct {
 // have few children or none, so most failing lookups end at the filter.
 func filterBit(wordHash uint64) uint32 { return 1 << (wordHash % 32) }
 
+// usualWords is how many words of a binding key fit on the stack.
+const usualWords = 16
+
 // NewTopic returns a Topic with no bindings.
 func NewTopic() *Topic {
-	return &Topic{nodes: make([]node, 1), seed: maphash.MakeSeed()}
+	return &Topic{nodes: make([]node, 1), seed: newWordSeed()}
 }
 
 // Bind implements [Router].
 func (t *Topic) Bind(key string, d Dest) {
-	id := root
-	for word := range bindingWords(key) {
-		next := t.child(id, word)
+	id, text := root, []byte(key)
+	for _, w := range t.seed.split(make([]hashedWord, 0, usualWords), text) {
+		next := t.child(id, w, text)
 		if next == none {
-			next = t.addChild(id, word)
+			next = t.addChild(id, w, text)
 		} else if t.nodes[next].bindings == 0 {
 			t.dead--
 		}
@@ -69,9 +68,9 @@ func (t *Topic) Bind(key string, d Dest) {
 
 // Unbind implements [Router].
 func (t *Topic) Unbind(key string, d Dest) {
-	id := root
-	for word := range bindingWords(key) {
-		if id = t.child(id, word); id == none {
+	id, text := root, []byte(key)
+	for _, w := range t.seed.split(make([]hashedWord, 0, usualWords), text) {
+		if id = t.child(id, w, text); id == none {
 			return
 		}
 	}
@@ -88,48 +87,52 @@ func (t *Topic) Unbind(key string, d Dest) {
 	}
 }
 
-func bindingWords(key string) iter.Seq[[]byte] {
-	if key == "" {
-		return func(func([]byte) bool) {}
-	}
-	return bytes.SplitSeq([]byte(key), []byte("."))
-}
-
 // child returns the child of parent for a word of a binding key, or none.
-func (t *Topic) child(parent nodeID, word []byte) nodeID {
-	switch string(word) {
-	case "*":
+func (t *Topic) child(parent nodeID, w hashedWord, text []byte) nodeID {
+	switch w.word {
+	case starWord:
 		return t.nodes[parent].star
-	case "#":
+	case hashWord:
 		return t.nodes[parent].hash
 	default:
-		return t.literalChild(parent, word, maphash.Bytes(t.seed, word))
+		return t.literalChild(parent, w, text)
 	}
 }
 
-func (t *Topic) addChild(parent nodeID, word []byte) nodeID {
-	id, start := nodeID(len(t.nodes)), uint32(len(t.text))
-	t.text = append(t.text, word...)
-	t.nodes = append(t.nodes, node{parent: parent, start: start, end: uint32(len(t.text))})
-
-	switch p := &t.nodes[parent]; string(word) {
-	case "*":
+func (t *Topic) addChild(parent nodeID, w hashedWord, text []byte) nodeID {
+	id := nodeID(len(t.nodes))
+	switch p := &t.nodes[parent]; w.word {
+	case starWord:
 		p.star = id
-	case "#":
+	case hashWord:
 		p.hash = id
 	default:
-		wordHash := maphash.Bytes(t.seed, word)
-		p.filter |= filterBit(wordHash)
-		t.edges.insert(edgeHash(parent, wordHash), id)
+		p.filter |= filterBit(w.hash)
+		t.edges.insert(edgeHash(parent, w.hash), id)
 	}
+
+	own := w.word
+	if w.isLong() {
+		own = longWord(len(t.text), len(w.in(text)))
+		t.text = append(t.text, w.in(text)...)
+	}
+	t.nodes = append(t.nodes, node{parent: parent, word: own})
 	return id
 }
 
-// literalChild returns the child of parent whose word is exactly word, or
-// none. It never returns a wildcard.
-func (t *Topic) literalChild(parent nodeID, word []byte, wordHash uint64) nodeID {
-	for id := range t.edges.candidates(edgeHash(parent, wordHash)) {
-		if n := &t.nodes[id]; n.parent == parent && bytes.Equal(t.text[n.start:n.end], word) {
+// literalChild returns the child of parent whose word is exactly w, or none.
+// It never returns a wildcard.
+func (t *Topic) literalChild(parent nodeID, w hashedWord, text []byte) nodeID {
+	for id := range t.edges.candidates(edgeHash(parent, w.hash)) {
+		n := &t.nodes[id]
+		if n.parent != parent {
+			continue
+		}
+		if w.isLong() {
+			if n.word.isLong() && bytes.Equal(n.word.in(t.text), w.in(text)) {
+				return id
+			}
+		} else if n.word == w.word {
 			return id
 		}
 	}
@@ -147,7 +150,7 @@ func (t *Topic) compact() {
 		if n.bindings == 0 {
 			continue
 		}
-		id := t.addChild(moved[n.parent], old.text[n.start:n.end])
+		id := t.addChild(moved[n.parent], t.seed.hash(n.word, old.text), old.text)
 		t.nodes[id].bindings, t.nodes[id].dests = n.bindings, n.dests
 		moved[i] = id
 	}

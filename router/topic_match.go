@@ -1,19 +1,10 @@
 package router
 
-import "hash/maphash"
-
 // topicMatch is the state of one Topic.Route.
 type topicMatch struct {
-	words   []keyWord
+	words   []hashedWord
 	entered idSet[nodeID] // the "#" nodes reached so far
 	visits  int           // pairs of node and position tried, for tests to bound
-}
-
-// keyWord is one word of a routing key. It holds offsets, not a slice, so that
-// an idle Matches does not pin the caller's buffer.
-type keyWord struct {
-	hash       uint64
-	start, end uint32
 }
 
 // Route implements [Router].
@@ -21,26 +12,10 @@ type keyWord struct {
 // It visits only nodes whose pattern matches a prefix of the key, and each of
 // them at most once for each position in the key.
 func (t *Topic) Route(key []byte, m *Matches) {
-	m.topic.start(key, t.seed)
+	m.topic.words = t.seed.split(m.topic.words[:0], key)
+	m.topic.entered.reset()
+	m.topic.visits = 0
 	t.walk(root, 0, key, m)
-}
-
-// start forgets the last key, and splits and hashes the next.
-func (s *topicMatch) start(key []byte, seed maphash.Seed) {
-	s.entered.reset()
-	s.visits = 0
-	s.words = s.words[:0]
-	if len(key) == 0 {
-		return
-	}
-	for start := 0; start <= len(key); {
-		end := start
-		for end < len(key) && key[end] != '.' {
-			end++
-		}
-		s.words = append(s.words, keyWord{maphash.Bytes(seed, key[start:end]), uint32(start), uint32(end)})
-		start = end + 1
-	}
 }
 
 // walk matches the key's words from pos onwards against the trie below id.
@@ -58,8 +33,8 @@ func (t *Topic) walk(id nodeID, pos int, key []byte, m *Matches) {
 		}
 
 		next := none
-		if w := &words[pos]; n.filter&filterBit(w.hash) != 0 {
-			next = t.literalChild(id, key[w.start:w.end], w.hash)
+		if w := words[pos]; n.filter&filterBit(w.hash) != 0 {
+			next = t.literalChild(id, w, key)
 		}
 		pos++
 		if n.star != none {
