@@ -46,15 +46,26 @@ func (c *conn) script(statements string) error {
 }
 
 // exec runs one statement, which it prepares on first use.
-func (c *conn) exec(query string, args ...any) (err error) {
-	if c.prepared[query] == nil {
-		if c.prepared[query], err = c.sql.PrepareContext(context.Background(), query); err != nil {
-			delete(c.prepared, query)
-			return err
-		}
+func (c *conn) exec(query string, args ...any) error {
+	stmt, err := c.prepare(query) //nolint:sqlclosecheck // closed with the connection
+	if err != nil {
+		return err
 	}
-	_, err = c.prepared[query].Exec(args...)
+	_, err = stmt.Exec(args...)
 	return err
+}
+
+// prepare returns a statement that stays open until the connection closes.
+func (c *conn) prepare(query string) (*sql.Stmt, error) {
+	if stmt, ok := c.prepared[query]; ok {
+		return stmt, nil
+	}
+	stmt, err := c.sql.PrepareContext(context.Background(), query)
+	if err != nil {
+		return nil, err
+	}
+	c.prepared[query] = stmt
+	return stmt, nil
 }
 
 func (c *conn) apply(changes []Change) error {

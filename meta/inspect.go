@@ -39,6 +39,9 @@ func inspect(path string) (version int, err error) {
 	case size == 0:
 		// SQLite would delete the log and start afresh.
 		return 0, fmt.Errorf("%w: it is missing or empty, but its -wal file is not", ErrDamaged)
+	case size == 1:
+		// SQLite would take it for empty, and overwrite it.
+		return 0, ErrForeign
 	case logSize == 0:
 		// Otherwise SQLite would leave an empty log and its index behind.
 		parameters += "&immutable=1"
