@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/leveretmq/leveret/loadgen"
+)
+
+// flags is the command line. A nil field leaves the preset's value alone.
+type flags struct {
+	Workload string `arg:"" optional:"" default:"small" help:"The preset to start from: ${presets}."`
+	URL      string `required:"" env:"LOADGEN_URL" placeholder:"URL" help:"The broker, as amqp://user:password@host:port/vhost."`
+
+	Size       *byteSize `group:"Publishing" placeholder:"BYTES" help:"Body size, such as 300 or 4KiB."`
+	Headers    *int      `group:"Publishing" placeholder:"N" help:"Headers on each message."`
+	Persistent *bool     `group:"Publishing" negatable:"" help:"Publish persistent messages."`
+	Publishers *int      `group:"Publishing" placeholder:"N" help:"Publishers, each on its own connection."`
+	Confirms   *int      `group:"Publishing" placeholder:"N" help:"Unconfirmed messages per publisher; 0 turns confirms off."`
+	Rate       *int      `group:"Publishing" placeholder:"N" help:"Messages a second over all publishers; 0 is full speed."`
+
+	Queues    *int    `group:"Routing" placeholder:"N" help:"Queues."`
+	QueueType *string `group:"Routing" placeholder:"TYPE" help:"The queues' x-queue-type, such as quorum."`
+	Bindings  *int    `group:"Routing" placeholder:"N" help:"Bindings, in the topic workload."`
+	Keys      *int    `group:"Routing" placeholder:"N" help:"Routing keys, in the topic workload."`
+
+	Consumers           *int             `group:"Consuming" placeholder:"N" help:"Consumers on each queue."`
+	ConsumerConnections *int             `group:"Consuming" placeholder:"N" help:"Most connections to spread the consumers over."`
+	Ack                 *loadgen.AckMode `group:"Consuming" placeholder:"MODE" help:"How to acknowledge: auto, single or multiple."`
+	Prefetch            *int             `group:"Consuming" placeholder:"N" help:"Unacknowledged deliveries per consumer; 0 is no limit."`
+
+	Warmup       *time.Duration `group:"Length" xor:"warmup" placeholder:"1s" help:"Time to run before measuring."`
+	Duration     *time.Duration `group:"Length" xor:"duration" placeholder:"10s" help:"Time to measure."`
+	Messages     *int           `group:"Length" xor:"warmup,duration" placeholder:"N" help:"Publish this many messages and measure them all."`
+	StallTimeout time.Duration  `group:"Length" default:"${stall}" help:"Fail when messages are outstanding and nothing has moved for this long."`
+
+	BrokerPID int  `group:"Output" name:"broker-pid" placeholder:"PID" help:"Also report the CPU time of this local process (Linux)."`
+	JSON      bool `group:"Output" help:"Print the result as JSON."`
+	Quiet     bool `group:"Output" short:"q" help:"Show no progress."`
+}
+
+// parseFlags returns the flags and the valid workload that they describe. For
+// --help it prints to stdout and exits.
+func parseFlags(args []string, stdout io.Writer) (flags, loadgen.Workload, error) {
+	var names []string
+	for _, w := range loadgen.Presets() {
+		names = append(names, w.Name)
+	}
+	var f flags
+	parser := kong.Must(&f, kong.Name("loadgen"), kong.Writers(stdout, io.Discard),
+		kong.Description("Drive an AMQP 0-9-1 broker, measure it, and check every message."),
+		kong.Vars{"presets": strings.Join(names, ", "), "stall": loadgen.DefaultStallTimeout.String()})
+	if _, err := parser.Parse(args); err != nil {
+		return f, loadgen.Workload{}, err
+	}
+	w, err := f.workload()
+	return f, w, err
+}
+
+func (f flags) workload() (loadgen.Workload, error) {
+	w, err := loadgen.Preset(f.Workload)
+	if err != nil {
+		return w, err
+	}
+	override(&w.Size, (*int)(f.Size))
+	override(&w.Headers, f.Headers)
+	override(&w.Persistent, f.Persistent)
+	override(&w.Publishers, f.Publishers)
+	override(&w.Confirms, f.Confirms)
+	override(&w.Rate, f.Rate)
+	override(&w.Queues, f.Queues)
+	override(&w.QueueType, f.QueueType)
+	override(&w.Bindings, f.Bindings)
+	override(&w.Keys, f.Keys)
+	override(&w.Consumers, f.Consumers)
+	override(&w.ConsumerConnections, f.ConsumerConnections)
+	override(&w.Ack, f.Ack)
+	override(&w.Prefetch, f.Prefetch)
+	override(&w.Warmup, f.Warmup)
+	override(&w.Duration, f.Duration)
+	override(&w.Messages, f.Messages)
+
+	// A flag that would do nothing is a mistake worth hearing of.
+	switch {
+	case w.Routing != loadgen.Topic && (f.Bindings != nil || f.Keys != nil):
+		return w, errors.New("--bindings and --keys apply only to the topic workload")
+	case w.Ack == loadgen.AckAuto && f.Prefetch != nil:
+		return w, errors.New("--prefetch needs --ack=single or --ack=multiple")
+	case f.Messages != nil && w.Messages <= 0:
+		return w, errors.New("--messages must be positive")
+	case f.StallTimeout <= 0:
+		return w, errors.New("--stall-timeout must be positive")
+	}
+	return w, w.Validate()
+}
+
+func override[T any](field, flag *T) {
+	if flag != nil {
+		*field = *flag
+	}
+}
+
+// A byteSize is a number of bytes, with or without a unit.
+type byteSize int
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n > math.MaxInt32 {
+		return fmt.Errorf("%q is not a body size such as 300 or 4KiB", text)
+	}
+	*s = byteSize(n)
+	return nil
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/leveretmq/leveret/loadgen"
+)
+
+func TestFlagsOverrideOnlyWhatTheyName(t *testing.T) {
+	args := "durable --url=amqp://broker --size=4KiB --no-persistent --confirms=0 --ack=multiple --duration=2s"
+	_, got, err := parseFlags(strings.Fields(args), io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _ := loadgen.Preset("durable")
+	want.Size, want.Persistent, want.Confirms, want.Ack, want.Duration = 4096, false, 0, loadgen.AckMultiple, 2*time.Second
+	if got != want {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestMistakesGiveOneLineThatNamesThem(t *testing.T) {
+	for args, want := range map[string]string{
+		"tiny":                        `no workload "tiny"`,
+		"--sise=1":                    "--sise",
+		"--size=big":                  "--size",
+		"--size=15":                   "size must be from 16",
+		"--queues=0":                  "queues must be from 1",
+		"--ack=never":                 `not "never"`,
+		"--keys=5":                    "topic workload",
+		"--prefetch=5":                "--prefetch needs",
+		"--messages=0":                "--messages",
+		"--messages=5 --duration=1s":  "--duration and --messages",
+		"amqp://user:secret@broker":   "no workload",
+		"kib amqp://user:secret@host": "unexpected argument",
+	} {
+		var stdout, stderr strings.Builder
+		code := run(t.Context(), strings.Fields("--url=none "+args), &stdout, &stderr)
+		got := stderr.String()
+		if code != exitUsage || stdout.Len() > 0 || strings.Count(got, "\n") != 1 ||
+			!strings.Contains(got, want) || strings.Contains(got, "secret") {
+			t.Errorf("%s: exit code %d with %q, want %q", args, code, got, want)
+		}
+	}
+}

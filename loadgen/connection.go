@@ -1,0 +1,150 @@
+package loadgen
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/leveretmq/leveret/codec"
+)
+
+// A connection is the protocol state of one publisher, or of some consumers. It
+// does no I/O: the caller hands it what was read, and writes what it leaves in
+// replies.
+type connection struct {
+	workload *Workload
+	ledger   *ledger
+	latency  *latencyRecorder
+
+	publisher *publisher // nil on a consumers' connection
+	channels  []channel  // by number, less one
+	unacked   []uint16   // channels that owe a multiple ack
+
+	// A body frame is parsed as it comes. While one is incomplete, streaming is
+	// its channel, and frameLeft bytes of payload and the frame's end are to come.
+	streaming *channel
+	frameLeft int
+
+	readAt  tick
+	replies []byte
+	blocked string // the broker's reason, while it blocks this connection
+	closed  bool   // the broker has sent close-ok
+}
+
+// A channel belongs to one consumer, or to the publisher.
+type channel struct {
+	number      uint16
+	cursor      cursor
+	awaits      byte // the type of its next frame
+	deliveryTag uint64
+	ackThrough  uint64 // the tag of the multiple ack that it owes, or zero
+	returned    string // the broker's reason, if the content is a basic.return's
+	content     content
+}
+
+func (c *connection) addChannel(at cursor) {
+	c.channels = append(c.channels, channel{number: uint16(len(c.channels) + 1), cursor: at, awaits: codec.FrameMethod})
+}
+
+// parse handles input that was read at now. It returns what is left, which is
+// the start of a frame, to be given again with what follows it.
+func (c *connection) parse(input []byte, now tick) (rest []byte, err error) {
+	c.readAt = now
+	for err == nil && len(input) > 0 {
+		if c.streaming != nil {
+			input, err = c.streamBody(input)
+			continue
+		}
+		if len(input) < codec.FrameHeaderSize {
+			break
+		}
+		typ, number, size := codec.ParseFrameHeader(input)
+		if uint(size) > maxFrameBytes {
+			return nil, codec.CheckFrameHeader(typ, size, maxFrameBytes)
+		}
+		end := codec.FrameHeaderSize + size
+		if typ == codec.FrameBody {
+			input, err = c.body(number, size, input[codec.FrameHeaderSize:])
+			continue
+		}
+		if len(input) <= end {
+			break
+		}
+		switch payload := input[codec.FrameHeaderSize:end]; {
+		case input[end] != codec.FrameEnd:
+			err = codec.CheckFrameEnd(input[end])
+		case typ == codec.FrameMethod:
+			err = c.method(number, payload)
+		case typ == codec.FrameHeader:
+			err = c.header(number, payload)
+		default:
+			err = codec.CheckFrameHeader(typ, size, maxFrameBytes) // Only a heartbeat passes.
+		}
+		input = input[end+1:]
+	}
+	c.ackMultiple()
+	return input, err
+}
+
+// channelAwaiting returns the channel of that number if its next frame should
+// be of that type, and otherwise nil.
+func (c *connection) channelAwaiting(number uint16, typ byte) *channel {
+	if i := int(number - 1); i < len(c.channels) && c.channels[i].awaits == typ {
+		return &c.channels[i]
+	}
+	return nil
+}
+
+func outOfPlace(frame string, number uint16) error {
+	return fmt.Errorf("the broker sent %s out of place on channel %d", frame, number)
+}
+
+func (c *connection) method(number uint16, payload []byte) error {
+	id, args, err := codec.SplitMethod(payload)
+	switch {
+	case err != nil:
+		return err
+	case id == codec.IDBasicDeliver && c.publisher == nil:
+		ch := c.channelAwaiting(number, codec.FrameMethod)
+		if ch == nil {
+			return outOfPlace("a delivery", number)
+		}
+		var m codec.BasicDeliver
+		err := m.Decode(args)
+		ch.deliveryTag, ch.awaits = m.DeliveryTag, codec.FrameHeader
+		return err
+	case id == codec.IDBasicAck && c.publisher != nil:
+		var m codec.BasicAck
+		if err := m.Decode(args); err != nil {
+			return err
+		}
+		return c.publisher.confirm(m)
+	}
+	return c.rareMethod(id, args)
+}
+
+func (c *connection) rareMethod(id codec.MethodID, args []byte) error {
+	switch {
+	case id == codec.IDBasicNack && c.publisher != nil:
+		var m codec.BasicNack
+		err := m.Decode(args)
+		return cmp.Or(err, error(c.publisher.nacked(m)))
+	case id == codec.IDBasicReturn && c.publisher != nil:
+		var m codec.BasicReturn
+		err := m.Decode(args)
+		c.channels[0].returned = fmt.Sprintf("%d %s", m.ReplyCode, m.ReplyText)
+		c.channels[0].awaits = codec.FrameHeader
+		return err
+	case id == codec.IDConnectionBlocked:
+		var m codec.ConnectionBlocked
+		err := m.Decode(args)
+		c.blocked = cmp.Or(string(m.Reason), "no reason given")
+		return err
+	case id == codec.IDConnectionUnblocked:
+		c.blocked = ""
+	case id == codec.IDConnectionCloseOk:
+		c.closed = true
+	default:
+		return interruption(id, args)
+	}
+	return nil
+}

@@ -1,0 +1,112 @@
+package loadgen
+
+import (
+	"fmt"
+
+	"github.com/leveretmq/leveret/codec"
+)
+
+// header starts a message's content.
+func (c *connection) header(number uint16, payload []byte) error {
+	ch := c.channelAwaiting(number, codec.FrameHeader)
+	if ch == nil {
+		return outOfPlace("a content header", number)
+	}
+	size, _, err := codec.ParseContentHeader(payload)
+	if err != nil {
+		return err
+	}
+	if size < MinSize || size > MaxSize {
+		return fmt.Errorf("queue %s delivered a body of %d bytes, not %d", c.ledger.queues[ch.cursor.queue], size, c.workload.Size)
+	}
+	ch.content.size, ch.content.received, ch.awaits = int(size), 0, codec.FrameBody
+	return nil
+}
+
+// body starts a body frame with size bytes of payload, and returns the input
+// that it did not use.
+func (c *connection) body(number uint16, size int, input []byte) ([]byte, error) {
+	ch := c.channelAwaiting(number, codec.FrameBody)
+	if ch == nil || size > ch.content.left() {
+		return nil, outOfPlace("a body frame", number)
+	}
+	if size == ch.content.size && len(input) > size && input[size] == codec.FrameEnd {
+		return input[size+1:], c.complete(ch, input, input[size-stampTailBytes:])
+	}
+	c.streaming, c.frameLeft = ch, size
+	return input, nil
+}
+
+// streamBody goes on with a body frame, and returns the input that it did not use.
+func (c *connection) streamBody(input []byte) ([]byte, error) {
+	ch, n := c.streaming, min(c.frameLeft, len(input))
+	ch.content.absorb(input[:n])
+	c.frameLeft -= n
+	if n == len(input) {
+		return nil, nil
+	}
+	c.streaming = nil
+	err := codec.CheckFrameEnd(input[n])
+	if err == nil && ch.content.left() == 0 {
+		err = c.complete(ch, ch.content.head[:], ch.content.tail[:])
+	}
+	return input[n+1:], err
+}
+
+// skippable is how many of the next bytes of input would not be looked at.
+func (c *connection) skippable() int {
+	if c.streaming == nil {
+		return 0
+	}
+	return min(c.frameLeft, c.streaming.content.filler())
+}
+
+// skip stands in for parsing n skippable bytes.
+func (c *connection) skip(n int) {
+	c.frameLeft -= n
+	c.streaming.content.received += n
+}
+
+// complete checks, times and acknowledges a message, given its body's two ends.
+func (c *connection) complete(ch *channel, head, tail []byte) error {
+	ch.awaits = codec.FrameMethod
+	s, intact := readStamp(head, tail)
+	if !intact || ch.content.size != c.workload.Size || ch.returned != "" {
+		return c.reject(ch, s, intact)
+	}
+	if err := c.ledger.deliver(&ch.cursor, s); err != nil {
+		return err
+	}
+	c.latency.record(c.readAt - s.sent)
+	switch c.workload.Ack {
+	case AckSingle:
+		ack := codec.BasicAck{DeliveryTag: ch.deliveryTag}
+		c.replies = ack.Append(c.replies, ch.number)
+	case AckMultiple:
+		if ch.ackThrough == 0 {
+			c.unacked = append(c.unacked, ch.number)
+		}
+		ch.ackThrough = ch.deliveryTag
+	}
+	return nil
+}
+
+// reject is the fault of a message that was returned, or is not as it was sent.
+func (c *connection) reject(ch *channel, s stamp, intact bool) *Fault {
+	kind, queue, detail := Damaged, ch.cursor.queue, "its first and last bytes do not agree"
+	if ch.returned != "" && intact && int(s.queue) < len(c.ledger.queues) {
+		kind, queue, detail = Returned, int(s.queue), ch.returned
+	} else if ch.content.size != c.workload.Size {
+		detail = fmt.Sprintf("its body has %d bytes, not %d", ch.content.size, c.workload.Size)
+	}
+	return c.ledger.fault(kind, int(s.publisher), queue, uint64(s.sequence), detail)
+}
+
+func (c *connection) ackMultiple() {
+	for _, number := range c.unacked {
+		ch := &c.channels[number-1]
+		ack := codec.BasicAck{DeliveryTag: ch.ackThrough, Multiple: true}
+		c.replies, ch.ackThrough = ack.Append(c.replies, number), 0
+	}
+	c.unacked = c.unacked[:0]
+}

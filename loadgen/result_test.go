@@ -1,0 +1,39 @@
+package loadgen
+
+import (
+	"testing"
+	"time"
+)
+
+func TestPercentilesCountEveryMessageOfABatch(t *testing.T) {
+	r := newLatencyRecorder()
+	r.record(tickAt(time.Minute))
+	r.reset()
+	for range 98 {
+		r.record(tickAt(50 * time.Microsecond))
+	}
+	r.record(tickAt(70 * time.Microsecond))
+	r.record(tickAt(90 * time.Microsecond))
+	const us = time.Microsecond
+	if got, want := r.summary(), (Latency{50 * us, 50 * us, 70 * us, 90 * us, 90 * us}); got != want {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestReport(t *testing.T) {
+	r := Result{
+		Workload: Workload{Name: "kib"}, Broker: "Leveret 1.0", Published: 5_000_000, Verified: 5_000_000,
+		Elapsed: 4 * time.Second, MessagesPerSecond: 1_000_000.4, MegabytesPerSecond: 1024,
+		Latency:       Latency{46_100, 123_456, 1_234_567, 999_999_999, 2 * time.Second},
+		CPUPerMessage: 512, BrokerCPUPerMessage: 1_001,
+	}
+	want := `workload    kib, against Leveret 1.0
+throughput  1,000,000 msg/s, 1024.0 MB/s, over 4.0 s
+latency     p50 46.1µs, p90 123µs, p99 1.23ms, p99.9 1s, max 2s
+CPU/message loadgen 512ns, broker 1µs
+verified    5,000,000 deliveries of 5,000,000 messages, each once and in order
+`
+	if got := r.String(); got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}

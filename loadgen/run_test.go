@@ -1,0 +1,224 @@
+package loadgen_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/leveretmq/leveret"
+	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/loadgen"
+)
+
+// startBroker returns the address of an embedded broker.
+func startBroker(t *testing.T) string {
+	t.Helper()
+	b, err := leveret.Start(t.Context(), leveret.Config{
+		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := b.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return fmt.Sprint(b.Addr())
+}
+
+// brief is a preset cut down to so many messages.
+func brief(t *testing.T, name string, messages int) loadgen.Workload {
+	t.Helper()
+	w, err := loadgen.Preset(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.Messages, w.Bindings = messages, min(w.Bindings, 400)
+	return w
+}
+
+func mustRun(t *testing.T, addr string, w loadgen.Workload) loadgen.Result {
+	t.Helper()
+	r, err := loadgen.Run(t.Context(), "amqp://"+addr, w, loadgen.Options{StallTimeout: time.Minute})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return r
+}
+
+func TestEveryPresetAccountsForItsMessages(t *testing.T) {
+	addr := startBroker(t)
+	for _, preset := range loadgen.Presets() {
+		t.Run(preset.Name, func(t *testing.T) {
+			w := brief(t, preset.Name, min(2000, 32<<20/preset.Size))
+			want := uint64(w.Messages)
+			if w.Routing == loadgen.Fanout {
+				want *= uint64(w.Queues)
+			}
+			r := mustRun(t, addr, w)
+			if r.Published != uint64(w.Messages) || r.Verified != want || r.Received != want || r.Latency.Max == 0 {
+				t.Errorf("want %d deliveries, got %+v", want, r)
+			}
+		})
+	}
+}
+
+func TestConsumersShareAQueue(t *testing.T) {
+	addr := startBroker(t)
+	for _, ack := range []loadgen.AckMode{loadgen.AckAuto, loadgen.AckSingle, loadgen.AckMultiple} {
+		w := brief(t, "acked", 3000)
+		w.Consumers, w.Prefetch, w.Ack = 3, 7, ack
+		if r := mustRun(t, addr, w); r.Verified != 3000 {
+			t.Errorf("%s: %d deliveries", ack, r.Verified)
+		}
+	}
+}
+
+func TestATimedRunDrainsAfterItsWindow(t *testing.T) {
+	w := brief(t, "small", 0)
+	w.Warmup, w.Duration = 20*time.Millisecond, 50*time.Millisecond
+	if r := mustRun(t, startBroker(t), w); r.Published == 0 || r.Verified != r.Published || r.Received > r.Verified {
+		t.Errorf("got %+v", r)
+	}
+}
+
+func TestMisbehaviourFailsTheRun(t *testing.T) {
+	const deliver, confirm = codec.IDBasicDeliver, codec.IDBasicAck
+	drop := func([]byte) []byte { return nil }
+	repeat := func(frames []byte) []byte { return slices.Concat(frames, frames) }
+	damage := func(frames []byte) []byte {
+		frames[len(frames)-2]++
+		return frames
+	}
+	replace := func(channel uint16, m codec.Method) func([]byte) []byte {
+		return func([]byte) []byte { return m.Append(nil, channel) }
+	}
+	const prefix = `^message %d from publisher 0 to queue loadgen-\w+-0 was `
+	tests := []struct {
+		name     string
+		tamperer func() tamperer
+		stalls   bool
+		want     string
+	}{
+		{"dropped", onNth(deliver, 2, drop), true, fmt.Sprintf(prefix, 2) + "lost"},
+		{"last dropped", onNth(deliver, 4, drop), true, fmt.Sprintf(prefix, 4) + "lost"},
+		{"duplicated", onNth(deliver, 2, repeat), false, fmt.Sprintf(prefix, 2) + "duplicated"},
+		{"last duplicated", onNth(deliver, 4, repeat), false, fmt.Sprintf(prefix, 4) + "duplicated"},
+		{"swapped", swapping(2), false, fmt.Sprintf(prefix, 2) + "reordered"},
+		{"damaged", onNth(deliver, 2, damage), false, fmt.Sprintf(prefix, 2) + "damaged"},
+		{"nacked", onNth(confirm, 2, replace(1, &codec.BasicNack{DeliveryTag: 3})), false, fmt.Sprintf(prefix, 2) + "nacked"},
+		{"unconfirmed", onNth(confirm, 2, drop), true, fmt.Sprintf(prefix, 2) + "never confirmed"},
+		{
+			"blocked", onNth(confirm, 2, replace(0, &codec.ConnectionBlocked{Reason: []byte("low on disk")})),
+			true, "blocked publisher 0: low on disk$",
+		},
+		{
+			"closed", onNth(deliver, 2, replace(0, &codec.ConnectionClose{ReplyCode: 320, ReplyText: []byte("bye")})),
+			false, "^consumer connection 0: the broker closed the connection: 320 bye$",
+		},
+	}
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			t.Parallel()
+			w := brief(t, "small", 5)
+			w.Confirms = 1
+			opts := loadgen.Options{StallTimeout: time.Minute}
+			if test.stalls {
+				opts.StallTimeout = 2 * time.Second
+			}
+			_, err := loadgen.Run(t.Context(), "amqp://"+startProxy(t, startBroker(t), test.tamperer), w, opts)
+			wantError(t, err, test.want)
+		})
+	}
+}
+
+func wantError(t *testing.T, err error, pattern string) {
+	t.Helper()
+	if err == nil || !regexp.MustCompile(pattern).MatchString(err.Error()) {
+		t.Errorf("got %v, want an error like %s", err, pattern)
+	}
+}
+
+// spyOnQueue is a proxy that learns the name of a run's one queue, and calls do
+// with it before the run gets the reply with that id.
+func spyOnQueue(t *testing.T, broker string, id codec.MethodID, do func(queue string)) string {
+	t.Helper()
+	var queue atomic.Pointer[string]
+	return startProxy(t, broker, func() tamperer {
+		return func(c command) []byte {
+			switch c.id {
+			case codec.IDQueueDeclareOk:
+				queue.Store(new(string(regexp.MustCompile(`loadgen-\w+-0`).Find(c.frames))))
+			case id:
+				do(*queue.Load())
+			}
+			return c.frames
+		}
+	})
+}
+
+func openChannel(t *testing.T, addr string) *amqp.Channel {
+	t.Helper()
+	conn, err := amqp.Dial("amqp://" + addr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { conn.Close() })
+	ch, err := conn.Channel()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return ch
+}
+
+func TestAReturnFailsTheRun(t *testing.T) {
+	addr := startBroker(t)
+	ch := openChannel(t, addr)
+	proxy := spyOnQueue(t, addr, codec.IDBasicConsumeOk, func(queue string) {
+		if err := ch.QueueUnbind(queue, "", strings.TrimSuffix(queue, "-0"), nil); err != nil {
+			t.Error(err)
+		}
+	})
+	w := brief(t, "fanout", 5)
+	w.Queues = 1
+	_, err := loadgen.Run(t.Context(), "amqp://"+proxy, w, loadgen.Options{})
+	wantError(t, err, `^message 0 from publisher 0 to queue \S+ was returned: 312 NO_ROUTE`)
+}
+
+func TestACancelledRunDeletesItsQueues(t *testing.T) {
+	addr := startBroker(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	queues := make(chan string, 1)
+	var once sync.Once
+	proxy := spyOnQueue(t, addr, codec.IDBasicDeliver, func(queue string) {
+		once.Do(func() { queues <- queue })
+		cancel()
+	})
+	w := brief(t, "latency", 0)
+	w.Duration = time.Hour
+	if _, err := loadgen.Run(ctx, "amqp://"+proxy, w, loadgen.Options{}); !errors.Is(err, context.Canceled) {
+		t.Fatalf("got %v, want a cancellation", err)
+	}
+	_, err := openChannel(t, addr).QueueDeclarePassive(<-queues, true, false, false, false, nil)
+	wantError(t, err, "NOT_FOUND")
+}
+
+func TestARefusedLoginGivesTheReasonAndNotThePassword(t *testing.T) {
+	_, err := loadgen.Run(t.Context(), "amqp://guest:secret@"+startBroker(t), brief(t, "small", 1), loadgen.Options{})
+	wantError(t, err, "403 ACCESS_REFUSED")
+	if strings.Contains(fmt.Sprint(err), "secret") {
+		t.Errorf("the password is in %q", err)
+	}
+}

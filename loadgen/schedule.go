@@ -1,0 +1,145 @@
+package loadgen
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"time"
+)
+
+const (
+	checkInterval    = 100 * time.Millisecond
+	progressInterval = time.Second
+)
+
+// A schedule is the part of an engine that goes by time rather than by sockets:
+// the phases, the measured window, progress reports and the stall timeout.
+type schedule struct {
+	phase     Phase
+	nextCheck time.Duration
+
+	windowStart reading
+	result      Result
+
+	reportedAt       time.Duration
+	reportedReceived uint64
+
+	movedAt time.Duration
+	moves   uint64 // deliveries and confirms, as of movedAt
+}
+
+// A reading is the counters at one end of the measured window.
+type reading struct {
+	at                time.Duration
+	received          uint64
+	ownCPU, brokerCPU time.Duration
+}
+
+// check does what has come due by now, and sets the time of the next check.
+func (e *engine) check(ctx context.Context, now time.Duration) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	e.nextCheck = now + checkInterval
+	if err := e.advance(now); err != nil {
+		return err
+	}
+	if now/progressInterval > e.reportedAt/progressInterval {
+		e.report(now)
+	}
+	return e.checkStall(now)
+}
+
+// advance moves on to the phase that now falls in.
+func (e *engine) advance(now time.Duration) (err error) {
+	w, timed := &e.workload, e.workload.Messages == 0
+	if e.phase == WarmingUp {
+		if timed && now < w.Warmup {
+			e.nextCheck = min(e.nextCheck, w.Warmup)
+			return nil
+		}
+		e.phase = Measuring
+		e.latency.reset()
+		if e.windowStart, err = e.takeReading(); err != nil {
+			return err
+		}
+	}
+	if e.phase == Measuring && timed {
+		if left := w.Duration - (now - e.windowStart.at); left > 0 {
+			e.nextCheck = now + min(checkInterval, left)
+			return nil
+		}
+		e.phase, e.quota = Draining, e.published
+		return e.endWindow()
+	}
+	return nil
+}
+
+func (e *engine) takeReading() (r reading, err error) {
+	r.at, r.received = e.clock.now(), e.ledger.delivered
+	if r.ownCPU, err = ProcessCPU(os.Getpid()); err == nil && e.opts.BrokerPID != 0 {
+		r.brokerCPU, err = ProcessCPU(e.opts.BrokerPID)
+	}
+	return r, err
+}
+
+// endWindow fills in the part of the result that describes the measured window.
+func (e *engine) endWindow() error {
+	end, err := e.takeReading()
+	if err != nil {
+		return err
+	}
+	start, r := e.windowStart, &e.result
+	r.Elapsed, r.Received = end.at-start.at, end.received-start.received
+	if r.Received > 0 {
+		r.MessagesPerSecond = float64(r.Received) / r.Elapsed.Seconds()
+		r.MegabytesPerSecond = r.MessagesPerSecond * float64(e.workload.Size) / 1e6
+		r.CPUPerMessage = (end.ownCPU - start.ownCPU) / time.Duration(r.Received)
+		r.BrokerCPUPerMessage = (end.brokerCPU - start.brokerCPU) / time.Duration(r.Received)
+		r.Latency = e.latency.summary()
+	}
+	return nil
+}
+
+func (e *engine) report(now time.Duration) {
+	received := e.ledger.delivered
+	e.opts.Progress(Progress{
+		Phase:             e.phase,
+		Elapsed:           now,
+		Received:          received,
+		Outstanding:       e.ledger.outstanding(),
+		MessagesPerSecond: float64(received-e.reportedReceived) / (now - e.reportedAt).Seconds(),
+	})
+	e.reportedAt, e.reportedReceived = now, received
+}
+
+// checkStall fails the run if the broker owes it something, and has given it
+// nothing for the stall timeout.
+func (e *engine) checkStall(now time.Duration) error {
+	unconfirmed := e.unconfirmed()
+	moves := e.ledger.delivered + e.published - unconfirmed
+	idle := e.ledger.outstanding() == 0 && unconfirmed == 0 && e.published < e.quota
+	if idle || moves != e.moves {
+		e.movedAt, e.moves = now, moves
+	}
+	if now-e.movedAt < e.opts.StallTimeout {
+		return nil
+	}
+
+	silence := fmt.Sprintf("nothing moved for %v", e.opts.StallTimeout)
+	for _, s := range e.sockets {
+		if s.blocked != "" {
+			return fmt.Errorf("%s, as the broker has blocked %s: %s", silence, s.name, s.blocked)
+		}
+	}
+	if missing := e.ledger.firstMissing(); missing != nil {
+		missing.Detail += ", and " + silence
+		return missing
+	}
+	for _, p := range e.publishers {
+		if p.unconfirmed() > 0 {
+			return p.fault(Unconfirmed, p.confirmed.next, silence)
+		}
+	}
+	return fmt.Errorf("the broker did not answer connection.close within %v", e.opts.StallTimeout)
+}
