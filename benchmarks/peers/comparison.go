@@ -1,0 +1,136 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/loadgen"
+)
+
+// Brokers are quiet once they use under quietCPU, together, in a quietSpan.
+const (
+	quietSpan    = 500 * time.Millisecond
+	quietCPU     = quietSpan / 50
+	quietTimeout = time.Minute
+)
+
+// A comparison owns the running brokers. One that --only leaves out is nil.
+type comparison struct {
+	flags
+	rabbit, leveret *rig.Broker
+}
+
+func (c *comparison) start(ctx context.Context) (err error) {
+	opts := rig.Options{Dir: c.Dir, CPUs: c.BrokerCPU}
+	if c.Only != "rabbitmq" {
+		if c.leveret, err = rig.StartLeveret(ctx, c.Leveret, opts); err != nil {
+			return err
+		}
+	}
+	if c.Only != "leveret" {
+		c.rabbit, err = rig.StartRabbitMQ(ctx, c.RabbitMQ, opts)
+	}
+	return err
+}
+
+func (c *comparison) brokers() []*rig.Broker {
+	return slices.DeleteFunc([]*rig.Broker{c.rabbit, c.leveret}, func(b *rig.Broker) bool { return b == nil })
+}
+
+func (c *comparison) stop() error {
+	var errs []error
+	for _, b := range c.brokers() {
+		errs = append(errs, b.Stop())
+	}
+	return errors.Join(errs...)
+}
+
+// measure runs a workload on the brokers alternately, so that a slow spell of
+// the machine falls on both.
+func (c *comparison) measure(ctx context.Context, w loadgen.Workload) (row, error) {
+	r := row{workload: w}
+	for run := 1; run <= c.Runs; run++ {
+		for _, b := range c.brokers() {
+			name, results, queueType := "Leveret", &r.leveret, ""
+			if b == c.rabbit {
+				name, results, queueType = "RabbitMQ", &r.rabbit, rabbitQueueType(w)
+			}
+			if err := c.awaitQuiet(ctx); err != nil {
+				return r, err
+			}
+			result, err := c.load(ctx, b, w.Name, queueType)
+			if err != nil {
+				return r, fmt.Errorf("%s on %s: %w", w.Name, name, err)
+			}
+			*results = append(*results, result)
+			fmt.Fprintf(os.Stderr, "%-11s %d/%d %-8s %10s msg/s, p50 %s µs, p99 %s µs\n", w.Name, run, c.Runs, name,
+				figure(rate(result)), figure(p50(result)), figure(p99(result)))
+		}
+	}
+	return r, nil
+}
+
+// rabbitQueueType picks the queues that make Leveret's promise. RabbitMQ's
+// classic queues confirm without syncing, and its quorum queues do sync.
+func rabbitQueueType(w loadgen.Workload) string {
+	if w.Persistent {
+		return "quorum"
+	}
+	return ""
+}
+
+func (c *comparison) load(ctx context.Context, b *rig.Broker, workload, queueType string) (loadgen.Result, error) {
+	cmd := rig.Command(ctx, c.LoadCPU, c.Loadgen, workload, "--json", "--quiet",
+		"--url="+b.URL, "--broker-pid="+strconv.Itoa(b.PID), "--queue-type="+queueType,
+		"--warmup="+c.Warmup.String(), "--duration="+c.Duration.String())
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	var result loadgen.Result
+	out, err := cmd.Output()
+	if err != nil {
+		return result, fmt.Errorf("%w: %s", err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	err = json.Unmarshal(out, &result)
+	return result, err
+}
+
+// awaitQuiet waits until no broker is still tidying up after its last run, in
+// CPU time or in pages that the next run's syncs would have to wait behind.
+func (c *comparison) awaitQuiet(ctx context.Context) error {
+	defer syscall.Sync()
+	for range quietTimeout / quietSpan {
+		before, err := c.brokerCPU()
+		if err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(quietSpan):
+		}
+		if after, err := c.brokerCPU(); err != nil || after-before < quietCPU {
+			return err
+		}
+	}
+	return fmt.Errorf("a broker is still busy after %v without load", quietTimeout)
+}
+
+func (c *comparison) brokerCPU() (total time.Duration, err error) {
+	for _, b := range c.brokers() {
+		used, err := loadgen.ProcessCPU(b.PID)
+		if err != nil {
+			return 0, fmt.Errorf("a broker has exited: %w", err)
+		}
+		total += used
+	}
+	return total, nil
+}

@@ -1,0 +1,58 @@
+package main
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/leveretmq/leveret/loadgen"
+)
+
+func atRates(cost time.Duration, rates ...float64) (rs runs) {
+	for _, rate := range rates {
+		rs = append(rs, loadgen.Result{MessagesPerSecond: rate, BrokerCPUPerMessage: cost, CPUPerMessage: cost / 2})
+	}
+	return rs
+}
+
+func atLatency(p50, p99 time.Duration) runs {
+	return runs{{Latency: loadgen.Latency{P50: p50 * time.Microsecond, P99: p99 * time.Microsecond}}}
+}
+
+func TestRowsShowMediansRangesAndRatios(t *testing.T) {
+	tests := []struct {
+		workload        string
+		rabbit, leveret runs
+		want            []string
+	}{
+		{
+			"small", atRates(12*time.Microsecond, 90_000, 80_000, 70_049), atRates(200, 4e6, 5_123_456, 3e6),
+			[]string{"small", "80,000 (70,000–90,000)", "4,000,000 (3,000,000–5,120,000)", "50.0x", "40x", "12.0", "0.200", "0.100"},
+		},
+		{
+			"durable", atRates(50*time.Microsecond, 10_000, 20_000), nil,
+			[]string{"durable", "15,000 (10,000–20,000), quorum", "–", "–", "12x", "50.0", "–", "–"},
+		},
+		{
+			"latency", atLatency(200, 1000), atLatency(50, 400),
+			[]string{"latency, p50 / p99 in µs", "200 / 1,000", "50.0 / 400", "1/4.0 and 1/2.5", "1/3 and 1/4", "0", "0", "0"},
+		},
+	}
+	for _, test := range tests {
+		w, err := loadgen.Preset(test.workload)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := (row{w, test.rabbit, test.leveret}).cells(); !slices.Equal(got, test.want) {
+			t.Errorf("got  %q\nwant %q", got, test.want)
+		}
+	}
+}
+
+func TestEveryPresetHasATarget(t *testing.T) {
+	for _, w := range loadgen.Presets() {
+		if targets[w.Name] == "" {
+			t.Errorf("%s has no target", w.Name)
+		}
+	}
+}

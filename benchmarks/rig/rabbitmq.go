@@ -1,0 +1,125 @@
+package rig
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+)
+
+// StartRabbitMQ runs the RabbitMQ installed under prefix, without plugins, and
+// returns once it accepts connections. The prefix is laid out as conda-forge's
+// package is: Erlang in bin, and the server in lib/rabbitmq.
+func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, error) {
+	return start(ctx, "rabbitmq", opts, func(ctx context.Context, b *Broker) error {
+		prefix, err := filepath.Abs(prefix)
+		if err != nil {
+			return err
+		}
+		server := filepath.Join(prefix, "lib", "rabbitmq", "sbin", "rabbitmq-server")
+		if _, err := os.Stat(server); err != nil {
+			return err
+		}
+		ports, err := freePorts(3)
+		if err != nil {
+			return err
+		}
+		node := rabbitNode{prefix: prefix, dir: b.dir, amqpPort: ports[0], distPort: ports[1], epmdPort: ports[2]}
+		if err := node.writeConfig(); err != nil {
+			return err
+		}
+
+		// Left to itself, Erlang starts epmd as a daemon that outlives the node.
+		epmd, err := b.spawn(node.env(), filepath.Join(prefix, "bin", "epmd"))
+		if err != nil {
+			return err
+		}
+		if err := epmd.await(ctx, func() bool { return accepts(node.epmdPort) }); err != nil {
+			return err
+		}
+
+		script, err := b.spawn(node.env(), server)
+		if err != nil {
+			return err
+		}
+		if err := script.await(ctx, func() bool { return accepts(node.amqpPort) }); err != nil {
+			return err
+		}
+		b.URL = guestURL(loopback(node.amqpPort))
+		b.PID, err = node.pid()
+		return err
+	})
+}
+
+// A rabbitNode is the files and ports that keep one RabbitMQ apart from others.
+type rabbitNode struct {
+	prefix, dir                  string
+	amqpPort, distPort, epmdPort string
+}
+
+func (n rabbitNode) path(name string) string { return filepath.Join(n.dir, name) }
+
+func (n rabbitNode) writeConfig() error {
+	config := fmt.Sprintf("listeners.tcp.1 = %s\ndistribution.listener.interface = 127.0.0.1\n", loopback(n.amqpPort))
+	if err := os.WriteFile(n.path("rabbitmq.conf"), []byte(config), 0o600); err != nil {
+		return err
+	}
+	return os.WriteFile(n.path("enabled_plugins"), []byte("[].\n"), 0o600)
+}
+
+func (n rabbitNode) env() []string {
+	return []string{
+		"PATH=" + filepath.Join(n.prefix, "bin") + string(os.PathListSeparator) + os.Getenv("PATH"),
+		"HOME=" + n.dir, // for the Erlang cookie
+		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}",
+		"ERL_CRASH_DUMP=" + n.path("erl_crash.dump"),
+		"ERL_EPMD_ADDRESS=127.0.0.1",
+		"ERL_EPMD_PORT=" + n.epmdPort,
+		"RABBITMQ_ADVANCED_CONFIG_FILE=" + n.path("advanced.config"),
+		"RABBITMQ_CONF_ENV_FILE=" + n.path("rabbitmq-env.conf"),
+		"RABBITMQ_CONFIG_FILE=" + n.path("rabbitmq.conf"),
+		"RABBITMQ_DIST_PORT=" + n.distPort,
+		"RABBITMQ_ENABLED_PLUGINS_FILE=" + n.path("enabled_plugins"),
+		"RABBITMQ_LOG_BASE=" + n.path("log"),
+		"RABBITMQ_MNESIA_BASE=" + n.path("data"),
+		"RABBITMQ_NODENAME=rig" + n.amqpPort + "@localhost",
+		"RABBITMQ_PID_FILE=" + n.path("pid"),
+	}
+}
+
+// pid is the Erlang VM's process, which is a child of the start script.
+func (n rabbitNode) pid() (int, error) {
+	text, err := os.ReadFile(n.path("pid"))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(string(bytes.TrimSpace(text)))
+}
+
+// freePorts returns n different loopback ports that nothing listens on.
+func freePorts(n int) ([]string, error) {
+	ports := make([]string, n)
+	for i := range ports {
+		l, err := net.Listen("tcp", loopback("0"))
+		if err != nil {
+			return nil, err
+		}
+		defer l.Close() // Held to the end, so that no port is given twice.
+		ports[i] = strconv.Itoa(l.Addr().(*net.TCPAddr).Port)
+	}
+	return ports, nil
+}
+
+func accepts(port string) bool {
+	c, err := net.DialTimeout("tcp", loopback(port), pollInterval)
+	if err != nil {
+		return false
+	}
+	c.Close()
+	return true
+}
+
+func loopback(port string) string { return net.JoinHostPort("127.0.0.1", port) }

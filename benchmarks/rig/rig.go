@@ -1,0 +1,85 @@
+// Package rig runs throwaway brokers as child processes, for benchmarks and
+// tests. Each has its own directory and listens only on free loopback ports,
+// so it cannot collide with a broker that the machine already runs.
+package rig
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	startTimeout = 2 * time.Minute
+	pollInterval = 50 * time.Millisecond
+)
+
+// Options says where a broker runs.
+type Options struct {
+	// Dir is the parent of the broker's own directory. Empty means the system's
+	// temporary directory.
+	Dir string
+	// CPUs pins the broker to a list in taskset's syntax, such as "0" or "0-3".
+	// Empty leaves it free.
+	CPUs string
+}
+
+// A Broker is a running broker with default settings.
+type Broker struct {
+	// URL logs in to the default virtual host as guest.
+	URL string
+	// PID is the process that does the broker's work.
+	PID int
+
+	opts      Options
+	dir       string
+	processes []*process // in the order started
+}
+
+// Command is exec.CommandContext for a program pinned to cpus, a list in
+// taskset's syntax. An empty list leaves the program free.
+func Command(ctx context.Context, cpus, program string, args ...string) *exec.Cmd {
+	if cpus == "" {
+		return exec.CommandContext(ctx, program, args...)
+	}
+	return exec.CommandContext(ctx, "taskset", append([]string{"-c", cpus, program}, args...)...)
+}
+
+// Stop ends every process of the broker and removes its directory. It may be
+// called more than once.
+func (b *Broker) Stop() error {
+	var errs []error
+	for _, p := range slices.Backward(b.processes) {
+		errs = append(errs, p.stop())
+	}
+	b.processes = nil
+	return errors.Join(append(errs, os.RemoveAll(b.dir))...)
+}
+
+// start gives a new broker its directory and has launch bring it up. It leaves
+// nothing behind if launch fails.
+func start(ctx context.Context, name string, opts Options, launch func(context.Context, *Broker) error) (*Broker, error) {
+	dir, err := os.MkdirTemp(opts.Dir, name+"-")
+	if err != nil {
+		return nil, fmt.Errorf("start %s: %w", name, err)
+	}
+	b := &Broker{opts: opts, dir: dir}
+	if b.dir, err = filepath.Abs(dir); err != nil {
+		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, os.Remove(dir)))
+	}
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	if err := launch(ctx, b); err != nil {
+		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, b.Stop()))
+	}
+	return b, nil
+}
+
+func guestURL(addr string) string {
+	return "amqp://guest:guest@" + addr + "/"
+}
