@@ -80,7 +80,7 @@ func (l *Log) head() uint64 { return l.held.oldest(l.cursor.seq) }
 
 // Settle removes messages that have been taken, for good.
 func (l *Log) Settle(ranges Ranges) {
-	if l.deleted {
+	if l.deleted || len(ranges) == 0 {
 		return
 	}
 	for _, r := range ranges {
@@ -135,8 +135,8 @@ func (l *Log) Purge() int {
 	return count
 }
 
-// Sync returns the journal batch that makes all changes to the log so far safe.
-func (l *Log) Sync() uint64 { return l.lastBatch }
+// LastBatch returns the journal batch that makes all changes to the log so far safe.
+func (l *Log) LastBatch() uint64 { return l.lastBatch }
 
 // Delete drops the log and, soon after, its files. For a durable log the caller
 // must have stored a tombstone, which it passes to Open until gone is called.

@@ -11,12 +11,11 @@ import (
 	"sync"
 
 	"github.com/leveretmq/leveret/segment/journal"
+	"github.com/leveretmq/leveret/segment/vfs"
 )
 
 // HasData reports whether a directory has ever been used by a Store.
-func HasData(fsys interface {
-	List(dir string) ([]string, error)
-}, dir string) bool {
+func HasData(fsys vfs.FS, dir string) bool {
 	top, _ := fsys.List(dir)
 	batches, _ := fsys.List(filepath.Join(dir, journalDir))
 	logs, _ := fsys.List(filepath.Join(dir, durableDir))

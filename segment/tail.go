@@ -28,7 +28,7 @@ const (
 )
 
 // A Message is what is appended to logs. Use one value for all the logs that a
-// message goes to, and zero it before the next.
+// message goes to.
 type Message struct {
 	Time       int64 // in Unix milliseconds
 	Persistent bool
@@ -41,6 +41,13 @@ type Message struct {
 	blob      uint64 // the file id, for a body larger than BlobBytes
 	blobRef   [8]byte
 	journaled journal.Message
+}
+
+// Set makes m a new message.
+func (m *Message) Set(time int64, persistent bool, envelope, body []byte, shared *buffer.Buffer) {
+	m.Time, m.Persistent, m.Envelope, m.Body, m.Shared = time, persistent, envelope, body, shared
+	m.blob = 0
+	m.journaled.Forget()
 }
 
 // A chunk is a run of records in memory.

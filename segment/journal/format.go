@@ -67,6 +67,9 @@ type Message struct {
 	offset uint32
 }
 
+// Forget readies m to stand for another message.
+func (m *Message) Forget() { m.batch = 0 }
+
 // A Range is the sequence numbers from First to Last, both included.
 type Range struct{ First, Last uint64 }
 

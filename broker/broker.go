@@ -1,0 +1,184 @@
+// Package broker holds the rules of messaging: virtual hosts, exchanges, queues,
+// consumers, acknowledgements and confirms. Protocols only translate to it.
+//
+// It runs on its caller's event loops, and never blocks one. A Session, with its
+// channels, belongs to one Loop and is used from that loop's goroutine only.
+// What cannot finish at once returns a Wait.
+//
+// Lock order: the topology lock, then one queue's mutex, then the leaf locks
+// inside segment and meta. Nothing routes, does I/O or calls a Sink under a
+// queue's mutex, and no two of those are ever held together.
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+
+	"github.com/leveretmq/leveret/meta"
+	"github.com/leveretmq/leveret/router"
+	"github.com/leveretmq/leveret/segment"
+	"github.com/leveretmq/leveret/segment/buffer"
+)
+
+const metaFile = "meta.db"
+
+// Config says how a broker works.
+type Config struct {
+	// Storage needs no Epoch, Tombstones or callbacks: the broker sets them.
+	Storage segment.Config
+	// VHosts are created if they do not exist.
+	VHosts []string
+	Loops  int
+	// OnFailure is called, perhaps more than once, when the broker can no longer
+	// store anything. It has confirmed nothing that is not safe, and must be closed.
+	OnFailure func(error)
+}
+
+// A Broker is all the virtual hosts of one data directory.
+type Broker struct {
+	cfg    Config
+	logger *slog.Logger
+	meta   *meta.DB
+	store  *segment.Store
+	loops  []*Loop
+	users  map[string]meta.User
+
+	submitted, committed atomic.Uint64 // changes to meta.db
+	receivingBytes       atomic.Int64  // of large bodies that are on their way in
+	reserveWanted        atomic.Bool   // a session waits for those to be fewer
+	stopping             atomic.Bool
+	blobWrites           sync.WaitGroup
+
+	// Under the topology lock:
+	vhosts      map[string]*vhost
+	queues      []*Queue // by router.Dest
+	freeDests   []router.Dest
+	lastQueueID uint64
+	exchanges   int
+	bindings    int
+}
+
+// Open recovers the broker that is stored in a directory, or starts a new one there.
+func Open(cfg Config) (*Broker, error) {
+	b := &Broker{cfg: cfg, logger: cfg.Storage.Logger, vhosts: make(map[string]*vhost), users: make(map[string]meta.User)}
+	for range cfg.Loops {
+		b.loops = append(b.loops, &Loop{broker: b})
+	}
+	path := filepath.Join(cfg.Storage.Dir, metaFile)
+	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(cfg.Storage.FS, cfg.Storage.Dir) {
+		return nil, fmt.Errorf("%s is missing or empty, but there are stored messages beside it; nothing was changed", path)
+	}
+	db, topology, err := meta.Open(path, meta.PutVHost(defaultVHost), meta.PutUser(guest()))
+	if err != nil {
+		return nil, err
+	}
+	b.meta = db
+
+	storage := cfg.Storage
+	storage.Epoch, storage.Tombstones = topology.Epoch, topology.Tombstones
+	storage.OnProgress, storage.OnFailure = b.wakeWaiters, cfg.OnFailure
+	if b.store, err = segment.Open(storage); err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	if err := b.start(topology); err != nil {
+		_ = b.Close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Broker) start(t *meta.Topology) error {
+	if err := b.restore(t); err != nil {
+		return err
+	}
+	for _, id := range b.store.Unclaimed() {
+		b.logger.Warn("stored messages belong to no queue, and are left alone", "log", id)
+		b.lastQueueID = max(b.lastQueueID, id)
+	}
+	for _, name := range b.cfg.VHosts {
+		if b.vhosts[name] == nil {
+			b.addVHost(name)
+			b.commit(nil, meta.PutVHost(name))
+		}
+	}
+	if err := b.flushMeta(); err != nil {
+		return err
+	}
+	return b.store.Start()
+}
+
+func (b *Broker) restore(t *meta.Topology) error {
+	b.lastQueueID = t.LastQueueID
+	for _, user := range t.Users {
+		b.users[user.Name] = user
+	}
+	for _, name := range t.VHosts {
+		b.addVHost(name)
+	}
+	for _, e := range t.Exchanges {
+		v := b.vhosts[e.VHost]
+		if v == nil || routers[e.Type] == nil {
+			return fmt.Errorf("%s: exchange %q has an unknown virtual host or type", metaFile, e.Name)
+		}
+		v.addExchange(ExchangeSpec{Name: e.Name, Type: e.Type, Durable: true, AutoDelete: e.AutoDelete, Internal: e.Internal})
+	}
+	byID := make(map[uint64]*Queue, len(t.Queues))
+	for _, q := range t.Queues {
+		v := b.vhosts[q.VHost]
+		if v == nil {
+			return fmt.Errorf("%s: queue %q has an unknown virtual host", metaFile, q.Name)
+		}
+		byID[q.ID] = v.addQueue(q.ID, QueueSpec{Name: q.Name, Durable: true, AutoDelete: q.AutoDelete}, nil)
+		byID[q.ID].routable.Store(true)
+	}
+	for _, stored := range t.Bindings {
+		q := byID[stored.QueueID]
+		if q == nil || q.vhost.exchanges[stored.Source] == nil {
+			return fmt.Errorf("%s: a binding of exchange %q has lost one of its ends", metaFile, stored.Source)
+		}
+		binding{q.vhost.exchanges[stored.Source], q, stored.Key, string(stored.Arguments)}.add()
+	}
+	for _, id := range t.Tombstones {
+		mu := new(sync.Mutex)
+		b.deleteLog(id, mu, b.store.Log(id, true, mu, func() {}))
+	}
+	return nil
+}
+
+// Loops returns the broker's loops. The caller runs each on a goroutine of its own.
+func (b *Broker) Loops() []*Loop { return b.loops }
+
+// Pool is where buffers that count against the memory budget come from.
+func (b *Broker) Pool() *buffer.Pool { return b.cfg.Storage.Pool }
+
+// BeginStop tells the broker that the sessions which end from now on are ended
+// by a shutdown, which is no reason to delete an auto-delete queue.
+func (b *Broker) BeginStop() { b.stopping.Store(true) }
+
+// Close stops the broker cleanly. Its sessions must be closed, and its loops stopped.
+func (b *Broker) Close() error {
+	b.blobWrites.Wait()
+	// Commits end in calls to the store, and the store's last pass in commits.
+	err := b.flushMeta()
+	return errors.Join(err, b.store.Close(), b.meta.Close())
+}
+
+// lockTopology excludes every other user of exchanges, queues' names and
+// bindings. A reader takes only its own loop's share of this lock, so routing
+// on different loops touches no common memory.
+func (b *Broker) lockTopology() {
+	for _, lp := range b.loops {
+		lp.topology.Lock()
+	}
+}
+
+func (b *Broker) unlockTopology() {
+	for _, lp := range b.loops {
+		lp.topology.Unlock()
+	}
+}

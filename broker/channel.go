@@ -1,0 +1,109 @@
+package broker
+
+import "github.com/leveretmq/leveret/segment"
+
+// unlimited is the size of a window that has no limit.
+const unlimited = 1 << 50
+
+// A Record is a message on its way to a consumer. OpenEnvelope reads its Envelope.
+type Record = segment.Record
+
+// A Sink sends a channel's messages and notices to its client. It is called on
+// the channel's loop, and must not call the broker or keep what it is given.
+type Sink interface {
+	// Deliver sends messages to a consumer, with delivery tags from firstTag on.
+	Deliver(consumerTag string, firstTag uint64, records []Record)
+	// Got answers a Get that found a message.
+	Got(tag uint64, record *Record, remaining int)
+	// Return gives back a mandatory message that no queue took.
+	Return(p *Publishing)
+	// Confirm confirms the last count publishes up to a tag.
+	Confirm(tag, count uint64)
+	// Cancelled says that a consumer's queue has been deleted.
+	Cancelled(consumerTag string)
+}
+
+// A Channel is a session's line of publishes and deliveries, each numbered in order.
+type Channel struct {
+	session *Session
+	sink    Sink
+	silent  bool
+
+	consumers  map[string]*Consumer
+	prefetch   int  // of the consumers to come
+	window     gate // that its consumers share, in messages
+	windowSize int
+	lastTag    uint64
+	unacked    unackedList
+	getter     *Consumer // for the queue of its last Get
+
+	confirms *confirmState // nil unless it confirms
+}
+
+// OpenChannel opens a channel.
+func (s *Session) OpenChannel(sink Sink) *Channel {
+	ch := &Channel{session: s, sink: sink, windowSize: unlimited}
+	ch.window.free.Store(unlimited)
+	return ch
+}
+
+// SetPrefetch limits unacked deliveries; 0 means no limit. A global limit is for
+// all the channel's consumers together, and holds at once. The other kind is for
+// each consumer that starts later, and lifts the global one.
+func (ch *Channel) SetPrefetch(count int, global bool) {
+	size := unlimited
+	if !global {
+		ch.prefetch = count
+	} else if count > 0 {
+		size = count
+	}
+	ch.window.give(size-ch.windowSize, ch.session.loop)
+	ch.windowSize = size
+}
+
+// Get sends a queue's next message to the sink, and reports whether there was
+// one. If that message is on disk, it returns what to wait for before asking again.
+func (ch *Channel) Get(queue string, autoAck bool) (bool, Wait, error) {
+	q, err := ch.session.lockQueue(queue)
+	if err != nil {
+		return false, nil, err
+	}
+	batch := batches.Get().(*segment.Batch)
+	defer releaseBatch(batch)
+	loads := q.loads.Load()
+	status := q.log.Take(batch)
+	if status == segment.Taken && autoAck {
+		seq := batch.Records[0].Seq
+		q.log.Settle(segment.Ranges{{First: seq, Last: seq}})
+	}
+	remaining := q.log.Ready()
+	q.mu.Unlock()
+
+	switch status {
+	case segment.Empty:
+		return false, nil, nil
+	case segment.Cold:
+		return false, func() bool { return q.loads.Load() != loads }, nil
+	}
+	if g := ch.getter; g == nil || g.queue != q || g.spec.AutoAck != autoAck {
+		ch.getter = &Consumer{spec: ConsumerSpec{AutoAck: autoAck}, channel: ch, queue: q, getter: true}
+	}
+	ch.sink.Got(ch.track(ch.getter, batch.Records), &batch.Records[0], remaining)
+	return true, nil, nil
+}
+
+// Silence ends the channel's deliveries and confirms. It can still settle.
+func (ch *Channel) Silence() {
+	ch.silent = true
+	for _, c := range ch.consumers {
+		c.stop()
+	}
+}
+
+// Close requeues the channel's unacked deliveries, and stops its consumers.
+func (ch *Channel) Close() {
+	// In this order, other consumers get the older messages first.
+	ch.RequeueAll()
+	ch.session.loop.settling.apply(ch.session.loop)
+	ch.Silence()
+}

@@ -1,0 +1,92 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/leveretmq/leveret/segment"
+)
+
+// A confirmState is a channel's progress in confirming. Confirms go out in order,
+// so one frame covers all that a sync has made safe.
+type confirmState struct {
+	published, confirmed uint64
+	holds                []hold // oldest first
+	fresh, held          bool   // which of its loop's lists the channel is in
+}
+
+// A hold keeps the publishes from a tag on unconfirmed until a batch is synced.
+type hold struct{ tag, batch uint64 }
+
+// SelectConfirms makes the channel confirm each publish from now on, once it is safe.
+func (ch *Channel) SelectConfirms() {
+	if ch.confirms == nil {
+		ch.confirms = new(confirmState)
+	}
+}
+
+// A confirmQueue is the channels of a loop that are owed confirms.
+type confirmQueue struct {
+	fresh             []*Channel // have published in this batch
+	held              []*Channel // wait for the journal
+	wanted, requested uint64     // journal batches
+	synced            uint64
+}
+
+func (cq *confirmQueue) pending() bool { return len(cq.held) > 0 || cq.wanted > cq.synced }
+
+// add counts a publish, which is safe when a journal batch is synced, or now for 0.
+func (cq *confirmQueue) add(ch *Channel, batch uint64) {
+	c := ch.confirms
+	c.published++
+	if n := len(c.holds); batch != 0 && (n == 0 || c.holds[n-1].batch < batch) {
+		c.holds = append(c.holds, hold{c.published, batch})
+		cq.wanted = max(cq.wanted, batch)
+	}
+	if !c.fresh {
+		c.fresh, cq.fresh = true, append(cq.fresh, ch)
+	}
+}
+
+func (cq *confirmQueue) send(store *segment.Store) {
+	if cq.wanted > cq.requested {
+		store.Commit(cq.wanted)
+		cq.requested = cq.wanted
+	}
+	if synced := store.Synced(); synced != cq.synced {
+		cq.synced = synced
+		cq.held = slices.DeleteFunc(cq.held, func(ch *Channel) bool {
+			ch.confirms.held = ch.confirm(synced)
+			return !ch.confirms.held
+		})
+	}
+	for _, ch := range cq.fresh {
+		c := ch.confirms
+		if c.fresh = false; !c.held && ch.confirm(cq.synced) {
+			c.held, cq.held = true, append(cq.held, ch)
+		}
+	}
+	cq.fresh = emptied(cq.fresh)
+}
+
+// confirm sends the confirm that is due, and reports whether more are held.
+func (ch *Channel) confirm(synced uint64) bool {
+	c, n := ch.confirms, 0
+	for n < len(c.holds) && c.holds[n].batch <= synced {
+		n++
+	}
+	c.holds = slices.Delete(c.holds, 0, n)
+	safe := c.published
+	if len(c.holds) > 0 {
+		safe = c.holds[0].tag - 1
+	}
+	if safe > c.confirmed && !ch.silent {
+		ch.sink.Confirm(safe, safe-c.confirmed)
+	}
+	c.confirmed = safe
+	return len(c.holds) > 0
+}
+
+// Confirming reports whether any publish on the loop has yet to be confirmed.
+func (lp *Loop) Confirming() bool {
+	return len(lp.confirms.fresh)+len(lp.confirms.held)+lp.blobWrites > 0
+}

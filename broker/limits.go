@@ -1,0 +1,33 @@
+package broker
+
+// MaxBodyBytes is the largest message body.
+const MaxBodyBytes = 128 << 20
+
+// Limits on the number of objects: in the whole broker, and on one channel.
+const (
+	maxQueues    = 1_000_000
+	maxExchanges = 1_000_000
+	maxBindings  = 10_000_000
+	maxConsumers = 100_000
+)
+
+const (
+	// sessionRoomBytes of deliveries may be assigned to a session's consumers
+	// and not yet written, plus one message.
+	sessionRoomBytes = 1 << 20
+	// deliveryOverheadBytes is what a delivery counts for beyond its own bytes.
+	deliveryOverheadBytes = 64
+	// allowanceBytes may be published during congestion by a session that has
+	// unacknowledged deliveries, since its acks may be behind its publishes.
+	allowanceBytes = 1 << 20
+	// overdraftBytes of large bodies may be reserved past their share of the
+	// budget, by sessions that cannot wait because they are inside another.
+	overdraftBytes = 4 * MaxBodyBytes
+)
+
+func checkCount(objects string, count, limit int) error {
+	if count >= limit {
+		return errorf(PreconditionFailed, "the limit of %d %s has been reached", limit, objects)
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package broker
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/router"
+	"github.com/leveretmq/leveret/segment"
+)
+
+// A Wait reports whether something that a session is waiting for has happened.
+// It is called on the session's loop; see Loop.Await. A nil Wait is over.
+type Wait func() bool
+
+// A Loop is the broker's side of one event loop. It gathers the work that
+// requests leave behind, so that Flush can do it once per batch of them.
+//
+// Only Post may be called from other goroutines.
+type Loop struct {
+	broker *Broker
+	// topology is this loop's share of the topology lock.
+	topology sync.Mutex
+	nowMs    int64
+
+	touched    []*Queue    // to dispatch
+	called     []*Consumer // to announce
+	collecting []*Consumer // its own, to collect
+	gates      []*gate     // with credit, and consumers that wait for it
+	settling   settlement
+	confirms   confirmQueue
+	waiters    []waiter
+	blobWrites int
+
+	// Scratch space:
+	matches    router.Matches
+	routed     []*Queue
+	ranges     segment.Ranges
+	envelope   []byte
+	properties codec.Properties
+	message    segment.Message
+	tasks      []func()
+
+	watching atomic.Bool // it has confirms or waiters that the disk will release
+	mailbox  mailbox
+}
+
+// A mailbox is how other goroutines reach a loop.
+type mailbox struct {
+	_         [64]byte // keeps other loops' writes off the cache lines above
+	mu        sync.Mutex
+	wake      func()
+	woken     atomic.Bool
+	consumers []*Consumer
+	tasks     []func()
+}
+
+type waiter struct {
+	over Wait
+	then func()
+}
+
+// OnWake sets how the loop is asked to call Flush soon. wake is called from any
+// goroutine, and not again until Flush has run.
+func (lp *Loop) OnWake(wake func()) {
+	lp.mailbox.mu.Lock()
+	defer lp.mailbox.mu.Unlock()
+	lp.mailbox.wake = wake
+	lp.mailbox.woken.Store(false)
+}
+
+// SetTime sets the clock for the batch that follows.
+func (lp *Loop) SetTime(now time.Time) { lp.nowMs = now.UnixMilli() }
+
+// Post has the loop's next Flush run a task.
+func (lp *Loop) Post(task func()) {
+	lp.mailbox.mu.Lock()
+	lp.mailbox.tasks = append(lp.mailbox.tasks, task)
+	lp.mailbox.ring()
+}
+
+func (lp *Loop) postConsumer(c *Consumer) {
+	lp.mailbox.mu.Lock()
+	lp.mailbox.consumers = append(lp.mailbox.consumers, c)
+	lp.mailbox.ring()
+}
+
+// ring unlocks the mailbox, and wakes its loop unless that has been done.
+func (m *mailbox) ring() {
+	wake, woken := m.wake, m.woken.Swap(true)
+	m.mu.Unlock()
+	if !woken && wake != nil {
+		wake()
+	}
+}
+
+// wakeWaiters wakes the loops that are waiting for storage.
+func (b *Broker) wakeWaiters() {
+	for _, lp := range b.loops {
+		if lp.watching.Load() {
+			lp.mailbox.mu.Lock()
+			lp.mailbox.ring()
+		}
+	}
+}
+
+// Await has a later Flush call then, once the wait is over.
+func (lp *Loop) Await(over Wait, then func()) { lp.waiters = append(lp.waiters, waiter{over, then}) }
+
+// Flush ends a batch. It runs what has been posted or is no longer waiting,
+// makes the deliveries that are due, and sends confirms.
+func (lp *Loop) Flush() {
+	lp.readMailbox()
+	for {
+		lp.Deliver()
+		// Whoever changes what is tested below looks at watching afterwards.
+		if watch := len(lp.waiters) > 0 || lp.confirms.pending(); watch != lp.watching.Load() {
+			lp.watching.Store(watch)
+		}
+		lp.confirms.send(lp.broker.store)
+		if !lp.resumeWaiters() {
+			break
+		}
+	}
+	if len(lp.waiters) == 0 && !lp.confirms.pending() && lp.watching.Load() {
+		lp.watching.Store(false)
+	}
+}
+
+func (lp *Loop) readMailbox() {
+	m := &lp.mailbox
+	if !m.woken.Load() {
+		return
+	}
+	m.mu.Lock()
+	m.woken.Store(false)
+	lp.collecting = append(lp.collecting, m.consumers...)
+	m.consumers = emptied(m.consumers)
+	lp.tasks, m.tasks = m.tasks, lp.tasks
+	m.mu.Unlock()
+	for _, task := range lp.tasks {
+		task()
+	}
+	lp.tasks = emptied(lp.tasks)
+}
+
+func (lp *Loop) resumeWaiters() (resumed bool) {
+	// A resumed session may add a waiter, which goes behind those that were there.
+	kept, count := 0, len(lp.waiters)
+	for i := range count {
+		if w := lp.waiters[i]; w.over() {
+			w.then()
+			resumed = true
+		} else {
+			lp.waiters[kept] = w
+			kept++
+		}
+	}
+	if resumed {
+		all := lp.waiters
+		lp.waiters = append(all[:kept], all[count:]...)
+		clear(all[len(lp.waiters):])
+	}
+	return resumed
+}
+
+// Deliver applies the acks and makes the deliveries that the batch has led to so
+// far. A protocol calls it before a request whose answer should reflect them.
+func (lp *Loop) Deliver() {
+	lp.settling.apply(lp)
+	for lp.Busy() {
+		for _, g := range lp.gates {
+			g.admit(lp)
+		}
+		lp.gates = emptied(lp.gates)
+		for _, q := range lp.touched {
+			q.mu.Lock()
+			lp.called = q.dispatch(lp.called)
+			q.mu.Unlock()
+		}
+		lp.touched = emptied(lp.touched)
+		lp.announce()
+		for i := 0; i < len(lp.collecting); i++ {
+			lp.collecting[i].collect(lp)
+		}
+		lp.collecting = emptied(lp.collecting)
+	}
+}
+
+// Busy reports whether there are deliveries to make without any further input.
+func (lp *Loop) Busy() bool { return len(lp.gates)+len(lp.touched)+len(lp.collecting) > 0 }
+
+// announce passes each consumer that has been called to its own loop.
+func (lp *Loop) announce() {
+	for _, c := range lp.called {
+		if home := c.channel.session.loop; home == lp {
+			lp.collecting = append(lp.collecting, c)
+		} else {
+			home.postConsumer(c)
+		}
+	}
+	lp.called = emptied(lp.called)
+}
+
+// emptied returns a list for reuse, without the references that it held.
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
+}

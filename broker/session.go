@@ -1,0 +1,60 @@
+package broker
+
+// A Session is one connection's use of a virtual host.
+type Session struct {
+	loop  *Loop
+	vhost *vhost
+	user  User
+	owned map[*Queue]struct{} // its exclusive queues, under the topology lock
+
+	room           gate // in its output, in bytes
+	unwrittenBytes int  // of that room, taken by deliveries that its sinks have
+	unacked        int
+	allowanceUsed  int
+	reservedBytes  int
+}
+
+// OpenSession starts a session on the loop.
+func (lp *Loop) OpenSession(user User, vhostName string) (*Session, error) {
+	lp.topology.Lock()
+	v := lp.broker.vhosts[vhostName]
+	lp.topology.Unlock()
+	if v == nil {
+		return nil, errorf(NotAllowed, "vhost %s not found", vhostName)
+	}
+	s := &Session{loop: lp, vhost: v, user: user}
+	s.room.free.Store(sessionRoomBytes)
+	return s, nil
+}
+
+func (s *Session) own(q *Queue) {
+	if s.owned == nil {
+		s.owned = make(map[*Queue]struct{})
+	}
+	s.owned[q] = struct{}{}
+}
+
+// Written tells the session that all its deliveries so far have left the
+// broker's memory, which makes room for more.
+func (s *Session) Written() {
+	if s.unwrittenBytes > 0 {
+		s.room.give(s.unwrittenBytes, s.loop)
+		s.unwrittenBytes = 0
+	}
+}
+
+// Close deletes the session's exclusive queues. Its channels must be closed.
+func (s *Session) Close() {
+	s.loop.topology.Lock()
+	owns := len(s.owned) > 0
+	s.loop.topology.Unlock()
+	if !owns {
+		return
+	}
+	b := s.loop.broker
+	b.lockTopology()
+	defer b.unlockTopology()
+	for q := range s.owned {
+		_, _ = q.remove(s.loop, false, false) // without conditions it cannot fail
+	}
+}

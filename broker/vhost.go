@@ -1,0 +1,76 @@
+package broker
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/leveretmq/leveret/router"
+)
+
+const (
+	defaultVHost = "/"
+	// reservedPrefix starts the names that only the broker may give.
+	reservedPrefix = "amq."
+)
+
+// A vhost is a namespace of exchanges and queues, under the topology lock.
+type vhost struct {
+	broker    *Broker
+	name      string
+	exchanges map[string]*exchange
+	queues    map[string]*Queue
+	// byName is the default exchange, to which each queue is bound under its name.
+	byName *exchange
+}
+
+func (b *Broker) addVHost(name string) {
+	v := &vhost{broker: b, name: name, exchanges: make(map[string]*exchange), queues: make(map[string]*Queue)}
+	v.byName = &exchange{vhost: v, router: router.NewDirect()}
+	for typ := range routers {
+		v.addExchange(ExchangeSpec{Name: reservedPrefix + typ, Type: typ, Durable: true})
+	}
+	b.vhosts[name] = v
+}
+
+// An objectName names a queue or an exchange in an error.
+type objectName struct{ kind, name, vhost string }
+
+func (n objectName) String() string {
+	return fmt.Sprintf("%s '%s' in vhost '%s'", n.kind, n.name, n.vhost)
+}
+
+func (v *vhost) queueName(name string) objectName    { return objectName{"queue", name, v.name} }
+func (v *vhost) exchangeName(name string) objectName { return objectName{"exchange", name, v.name} }
+
+func (n objectName) notFound() error { return errorf(NotFound, "no %s", n) }
+
+func (n objectName) checkUnreserved() error {
+	if strings.HasPrefix(n.name, reservedPrefix) {
+		return errorf(AccessRefused, "%s name '%s' contains reserved prefix 'amq.*'", n.kind, n.name)
+	}
+	return nil
+}
+
+func (v *vhost) missingExchange(name string) error {
+	if slices.Contains(unsupportedExchanges, name) {
+		return unsupported("exchange '%s'", name)
+	}
+	return v.exchangeName(name).notFound()
+}
+
+func (v *vhost) missingQueue(name string) error {
+	if name == directReplyTo {
+		return errDirectReplyTo
+	}
+	return v.queueName(name).notFound()
+}
+
+// generateName returns a name that nobody can guess, or has used.
+func generateName(prefix string) string {
+	var random [16]byte
+	_, _ = rand.Read(random[:])
+	return reservedPrefix + prefix + base64.RawURLEncoding.EncodeToString(random[:])
+}

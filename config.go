@@ -1,0 +1,83 @@
+package leveret
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"unicode/utf8"
+
+	"github.com/leveretmq/leveret/codec"
+)
+
+// Defaults and bounds of Config.
+const (
+	DefaultDataDir      = "./data"
+	DefaultListen       = "127.0.0.1:5672"
+	DefaultHTTPListen   = "127.0.0.1:15672"
+	DefaultJournalLimit = 256 << 20
+	DefaultGCMinRecords = 1000
+	DefaultGCDeadRatio  = 0.5
+
+	MinMemoryBudget = 16 << 20
+	MinJournalLimit = 16 << 20
+	MaxLoops        = 256
+
+	maxDefaultMemoryBudget = 512 << 20
+)
+
+// Config says how a broker runs. A zero field takes its default.
+type Config struct {
+	// DataDir is where the broker keeps everything. It is created if it is missing.
+	DataDir string
+	// Listen is the address for AMQP. With port 0 it gets a free one.
+	Listen string
+	// HTTPListen is the address for HTTP. If it is empty there is no such listener.
+	HTTPListen string
+	// VHosts are created if they do not exist. "/" always does.
+	VHosts []string
+	// Loops is the number of event loops. A busy loop never yields, so the default
+	// leaves two of GOMAXPROCS for the journal and the program, where it can.
+	Loops int
+	// MemoryBudget is the bytes of messages and buffers to keep in memory. The
+	// default is 512 MiB, or 40% of the cgroup's or the machine's memory if less.
+	MemoryBudget int64
+	// JournalLimit is the most bytes that the journal takes on disk.
+	JournalLimit int64
+	// A segment is copied, without its dead records, when it has more than
+	// GCMinRecords records and more than GCDeadRatio of them are dead.
+	GCMinRecords int
+	GCDeadRatio  float64
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// resolve fills in the defaults, and checks the result.
+func (c Config) resolve() (Config, error) {
+	c.DataDir = cmp.Or(c.DataDir, DefaultDataDir)
+	c.Listen = cmp.Or(c.Listen, DefaultListen)
+	c.Loops = cmp.Or(c.Loops, min(max(runtime.GOMAXPROCS(0)-2, 1), MaxLoops))
+	c.MemoryBudget = cmp.Or(c.MemoryBudget, max(min(usableMemory()/5*2, maxDefaultMemoryBudget), MinMemoryBudget))
+	c.JournalLimit = cmp.Or(c.JournalLimit, DefaultJournalLimit)
+	c.GCMinRecords = cmp.Or(c.GCMinRecords, DefaultGCMinRecords)
+	c.GCDeadRatio = cmp.Or(c.GCDeadRatio, DefaultGCDeadRatio)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	switch {
+	case c.Loops < 1 || c.Loops > MaxLoops:
+		return c, fmt.Errorf("the number of loops is %d, and must be from 1 to %d", c.Loops, MaxLoops)
+	case c.MemoryBudget < MinMemoryBudget:
+		return c, fmt.Errorf("the memory budget is %d bytes, and must be at least %d", c.MemoryBudget, MinMemoryBudget)
+	case c.JournalLimit < MinJournalLimit:
+		return c, fmt.Errorf("the journal limit is %d bytes, and must be at least %d", c.JournalLimit, MinJournalLimit)
+	case c.GCMinRecords < 0:
+		return c, fmt.Errorf("the GC's minimum of records is %d, and cannot be negative", c.GCMinRecords)
+	case !(c.GCDeadRatio > 0 && c.GCDeadRatio <= 1):
+		return c, fmt.Errorf("the GC's dead ratio is %v, and must be above 0 and at most 1", c.GCDeadRatio)
+	}
+	for _, name := range c.VHosts {
+		if name == "" || len(name) > codec.MaxShortString || !utf8.ValidString(name) {
+			return c, fmt.Errorf("virtual host %q: a name is 1 to %d bytes of UTF-8", name, codec.MaxShortString)
+		}
+	}
+	return c, nil
+}

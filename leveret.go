@@ -1,0 +1,145 @@
+// Package leveret runs a Leveret message broker: it wires storage, the broker and
+// its servers together.
+package leveret
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/leveretmq/leveret/admin"
+	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/segment"
+	"github.com/leveretmq/leveret/segment/buffer"
+	"github.com/leveretmq/leveret/segment/vfs"
+	"github.com/leveretmq/leveret/server"
+	"github.com/leveretmq/leveret/server/amqp"
+)
+
+// A Broker is a running broker.
+type Broker struct {
+	addr net.Addr
+	// stops undo what Start did, last first.
+	stops []func() error
+	close func() error
+
+	failOnce sync.Once
+	failed   chan struct{}
+	failure  error
+}
+
+// Start recovers the data directory, and returns when clients can connect. The
+// context bounds only the start.
+func Start(ctx context.Context, cfg Config) (*Broker, error) {
+	cfg, err := cfg.resolve()
+	if err != nil {
+		return nil, err
+	}
+	b := &Broker{failed: make(chan struct{})}
+	b.close = sync.OnceValue(b.stop)
+	if err := b.start(ctx, cfg); err != nil {
+		_ = b.close()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Broker) start(ctx context.Context, cfg Config) error {
+	began := time.Now()
+	lock, err := lockDataDir(cfg.DataDir)
+	if err != nil {
+		return err
+	}
+	b.stops = append(b.stops, lock.Close)
+
+	var web *admin.Server
+	var webAddr string
+	if cfg.HTTPListen != "" {
+		listener, err := listen(ctx, "HTTP", cfg.HTTPListen)
+		if err != nil {
+			return err
+		}
+		web, webAddr = admin.Start(listener, cfg.Logger), listener.Addr().String()
+		b.stops = append(b.stops, web.Close)
+	}
+
+	core, err := broker.Open(broker.Config{
+		Storage: segment.Config{
+			FS: vfs.OS{}, Dir: cfg.DataDir, Pool: new(buffer.Pool), Logger: cfg.Logger,
+			MemoryBudget: cfg.MemoryBudget, JournalLimit: cfg.JournalLimit,
+			GCMinRecords: cfg.GCMinRecords, GCDeadRatio: cfg.GCDeadRatio,
+		},
+		VHosts: cfg.VHosts, Loops: cfg.Loops, OnFailure: b.fail,
+	})
+	if err != nil {
+		return err
+	}
+	b.stops = append(b.stops, core.Close)
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+
+	listener, err := listen(ctx, "AMQP", cfg.Listen)
+	if err != nil {
+		return err
+	}
+	front, err := server.Start(server.Config{
+		Broker: core, Listener: listener, Logger: cfg.Logger, Protocol: amqp.Protocol(Version(), cfg.Logger), OnFailure: b.fail,
+	})
+	if err != nil {
+		return err
+	}
+	b.addr, b.stops = listener.Addr(), append(b.stops, front.Close)
+	if web != nil {
+		web.SetReady(true)
+		b.stops = append(b.stops, func() error { web.SetReady(false); return nil })
+	}
+	cfg.Logger.Info("ready", "amqp", b.addr.String(), "http", webAddr, "data_dir", cfg.DataDir, "version", Version(),
+		"loops", cfg.Loops, "memory_budget", cfg.MemoryBudget, "took", time.Since(began))
+	return nil
+}
+
+func listen(ctx context.Context, protocol, address string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // the loops use the socket as plain TCP
+	listener, err := config.Listen(ctx, "tcp", address)
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, fmt.Errorf("cannot listen for %s on %s: %w", protocol, address, failure.Err)
+	}
+	return listener, err
+}
+
+// Addr is the address on which the broker speaks AMQP.
+func (b *Broker) Addr() net.Addr { return b.addr }
+
+// Failed is closed if the broker can no longer store messages. It has confirmed
+// nothing that is not safe. Close it, which returns the cause.
+func (b *Broker) Failed() <-chan struct{} { return b.failed }
+
+func (b *Broker) fail(err error) {
+	b.failOnce.Do(func() {
+		b.failure = err
+		close(b.failed)
+	})
+}
+
+// Close sends the confirms that are owed, closes clients with reply code 320, and
+// stops cleanly. It may be called more than once.
+func (b *Broker) Close() error { return b.close() }
+
+func (b *Broker) stop() error {
+	var errs []error
+	for _, stop := range slices.Backward(b.stops) {
+		errs = append(errs, stop())
+	}
+	select {
+	case <-b.failed:
+		return b.failure
+	default:
+		return errors.Join(errs...)
+	}
+}

@@ -1,0 +1,182 @@
+package amqp
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net"
+	"runtime"
+	"time"
+
+	"github.com/leveretmq/leveret/codec"
+)
+
+// What the broker offers in connection.tune, and the most that it accepts.
+const (
+	channelMax       = 2047
+	frameMax         = 128 << 10
+	heartbeatSeconds = 60
+)
+
+// maxHandshakePayload bounds a frame from a client that has not logged in yet.
+const maxHandshakePayload = 32 << 10
+
+// compatibleVersion is the release of RabbitMQ that clients should take the broker for.
+const compatibleVersion = "4.2.0"
+
+// oldProtocolHeader is what some clients of 0-9 send. RabbitMQ answers it in 0-9-1.
+const oldProtocolHeader = "AMQP\x01\x01\x00\x09"
+
+// A client is what the broker keeps of a client's properties.
+type client struct {
+	wantsCancels      bool
+	wantsLoginFailure bool
+	// globalQos is set for py-amqp. Celery asks any broker but RabbitMQ for a
+	// prefetch per consumer, and still relies on one window for the channel.
+	globalQos bool
+}
+
+func startFrame(version string) []byte {
+	var capabilities codec.Table
+	for _, name := range []string{
+		"publisher_confirms", "basic.nack", "consumer_cancel_notify", "authentication_failure_close", "per_consumer_qos",
+	} {
+		capabilities = capabilities.AppendBool(name, true)
+	}
+	start := codec.ConnectionStart{
+		VersionMinor: 9,
+		ServerProperties: codec.Table(nil).
+			AppendTable("capabilities", capabilities).
+			AppendString("product", "Leveret").
+			AppendString("version", compatibleVersion).
+			AppendString("leveret_version", version).
+			AppendString("platform", runtime.Version()),
+		Mechanisms: []byte("PLAIN AMQPLAIN"),
+		Locales:    []byte("en_US"),
+	}
+	return start.Append(nil, 0)
+}
+
+func (c *connection) greet(header []byte) {
+	if string(header) != codec.ProtocolHeader && string(header) != oldProtocolHeader {
+		c.conn.Write([]byte(codec.ProtocolHeader))
+		c.refuse(fmt.Errorf("unknown protocol header %q", header))
+		return
+	}
+	c.conn.Write(c.start)
+	c.state = awaitingStartOk
+}
+
+// refuse ends a handshake without a word, as the specification asks before tuning is done.
+func (c *connection) refuse(cause error) {
+	c.logger.Warn("connection refused", "client", c.conn.RemoteAddr(), "reason", cause)
+	c.conn.Finish()
+}
+
+func (c *connection) handleHandshake(f *codec.Frame) error {
+	if f.Type == codec.FrameHeartbeat {
+		return checkHeartbeat(f)
+	} else if f.Type != codec.FrameMethod || f.Channel != 0 {
+		return unexpectedFrame(f)
+	}
+	m, err := c.decode(f.Payload)
+	if err != nil {
+		return err
+	}
+	switch {
+	case c.method == codec.IDConnectionClose:
+		c.answerClose()
+	case c.method == codec.IDConnectionStartOk && c.state == awaitingStartOk:
+		c.login(m.(*codec.ConnectionStartOk))
+	case c.method == codec.IDConnectionTuneOk && c.state == awaitingTuneOk:
+		c.tune(m.(*codec.ConnectionTuneOk))
+	case c.method == codec.IDConnectionOpen && c.state == awaitingOpen:
+		return c.open(m.(*codec.ConnectionOpen))
+	default:
+		c.refuse(fmt.Errorf("unexpected %s during the handshake", c.method))
+	}
+	return nil
+}
+
+func (c *connection) login(m *codec.ConnectionStartOk) {
+	c.client = readClient(m.ClientProperties)
+	name, password, err := credentials(string(m.Mechanism), m.Response)
+	if err != nil {
+		c.refuse(err)
+		return
+	}
+	address, _ := c.conn.RemoteAddr().(*net.TCPAddr)
+	if c.user, err = c.conn.Broker().Login(string(name), password, address != nil && address.IP.IsLoopback()); err != nil {
+		if c.client.wantsLoginFailure {
+			code, text := explain(fault(codec.AccessRefused,
+				"Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism))
+			c.sendClose(&codec.ConnectionClose{ReplyCode: code, ReplyText: text})
+		}
+		c.refuse(fmt.Errorf("login of %.255q: %w", name, err))
+		return
+	}
+	c.send(0, &codec.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMax, Heartbeat: heartbeatSeconds})
+	c.state = awaitingTuneOk
+}
+
+func readClient(properties codec.Table) client {
+	value, _ := properties.Get("capabilities")
+	capabilities, _ := value.Table()
+	can := func(name string) bool {
+		value, _ := capabilities.Get(name)
+		yes, _ := value.Bool()
+		return yes
+	}
+	return client{
+		wantsCancels:      can("consumer_cancel_notify"),
+		wantsLoginFailure: can("authentication_failure_close"),
+		globalQos:         string(stringField(properties, "product")) == "py-amqp",
+	}
+}
+
+func stringField(t codec.Table, name string) []byte {
+	value, _ := t.Get(name)
+	text, _ := value.Bytes()
+	return text
+}
+
+func credentials(mechanism string, response []byte) (name, password []byte, err error) {
+	switch mechanism {
+	case "PLAIN": // authorization identity, user name and password
+		if parts := bytes.SplitN(response, []byte{0}, 3); len(parts) == 3 {
+			return parts[1], parts[2], nil
+		}
+	case "AMQPLAIN":
+		if t := codec.Table(response); t.Validate() == nil {
+			return stringField(t, "LOGIN"), stringField(t, "PASSWORD"), nil
+		}
+	default:
+		return nil, nil, fmt.Errorf("authentication mechanism %q is not supported", mechanism)
+	}
+	return nil, nil, fmt.Errorf("malformed %s response", mechanism)
+}
+
+func (c *connection) tune(m *codec.ConnectionTuneOk) {
+	// 0 asks for no limit, and gets the broker's.
+	frameSize, channels := cmp.Or(int(m.FrameMax), frameMax), cmp.Or(int(m.ChannelMax), channelMax)
+	switch {
+	case frameSize < codec.FrameMinSize || frameSize > frameMax:
+		c.refuse(fmt.Errorf("frame_max %d is not between %d and %d", frameSize, codec.FrameMinSize, frameMax))
+	case channels > channelMax:
+		c.refuse(fmt.Errorf("channel_max %d is over %d", channels, channelMax))
+	default:
+		// Some clients count only the payload against frame_max.
+		c.maxPayload, c.channelMax, c.heartbeat = frameSize, channels, time.Duration(m.Heartbeat)*time.Second
+		c.state = awaitingOpen
+	}
+}
+
+func (c *connection) open(m *codec.ConnectionOpen) (err error) {
+	if c.session, err = c.conn.Loop().OpenSession(c.user, string(m.VirtualHost)); err != nil {
+		return err
+	}
+	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr(), "vhost", string(m.VirtualHost))
+	c.send(0, &codec.ConnectionOpenOk{})
+	c.state, c.channels = running, make(map[uint16]*channel)
+	return nil
+}

@@ -1,0 +1,266 @@
+package server
+
+import (
+	"errors"
+	"net"
+	"time"
+
+	"github.com/panjf2000/gnet/v2"
+	"golang.org/x/sys/unix"
+
+	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/segment/buffer"
+)
+
+// lingerTimeout is how long a finished connection waits for its peer to hang up.
+const lingerTimeout = 3 * time.Second
+
+// A Handler is a protocol's side of one connection.
+type Handler interface {
+	// Read handles input until it runs out or the connection is not Reading. It
+	// returns how much it used, and how many bytes from there on it needs to go
+	// further. It keeps no view of data.
+	Read(data []byte) (used, need int)
+	// Written says that all output so far is with the kernel.
+	Written()
+	// Tick is called about twice a second.
+	Tick(now time.Time)
+	// Dismiss says that the server is stopping.
+	Dismiss()
+	// Closed is the last call. The cause is nil after Finish.
+	Closed(cause error)
+}
+
+// A Conn is a client's socket. While idle it holds no buffer.
+type Conn struct {
+	loop    *loop
+	socket  gnet.Conn
+	fd      int
+	remote  net.Addr
+	handler Handler
+
+	carry     *buffer.Buffer // input that the handler has not used, from carryFrom on
+	carryFrom int
+	need      int
+	wait      broker.Wait // what it is parked for
+	then      func()
+	unplugged bool // it is out of the poller, so TCP pushes back
+
+	out   *output
+	dirty bool
+	full  bool // the watcher will say when the socket takes more
+
+	lastRead, lastWrite time.Time
+	finishedAt          time.Time
+	finished            bool // input is dropped, and the rest of the output written
+	abort               error
+	closed              bool
+}
+
+// Broker returns the broker.
+func (c *Conn) Broker() *broker.Broker { return c.loop.server.cfg.Broker }
+
+// Loop returns the broker's side of the connection's loop.
+func (c *Conn) Loop() *broker.Loop { return c.loop.work }
+
+// RemoteAddr returns the client's address.
+func (c *Conn) RemoteAddr() net.Addr { return c.remote }
+
+// Now is the time at which the loop's batch began.
+func (c *Conn) Now() time.Time { return c.loop.now }
+
+// SilentFor is how long the client has sent nothing. Time in which it was not
+// being read does not count.
+func (c *Conn) SilentFor() time.Duration {
+	if c.unplugged {
+		return 0
+	}
+	return c.loop.now.Sub(c.lastRead)
+}
+
+// QuietFor is how long there has been nothing to send to the client.
+func (c *Conn) QuietFor() time.Duration {
+	if c.out != nil {
+		return 0
+	}
+	return c.loop.now.Sub(c.lastWrite)
+}
+
+// Reading reports whether the handler should go on with its input.
+func (c *Conn) Reading() bool { return c.wait == nil && !c.finished }
+
+// Park stops reading until a wait is over, and then calls then, which may be nil.
+// The connection is still written to.
+func (c *Conn) Park(wait broker.Wait, then func()) {
+	c.wait, c.then = wait, then
+	c.loop.work.Await(func() bool { return c.wait == nil || c.wait() }, c.resume)
+}
+
+// ParkUntilWritten stops reading until the client has taken all its output.
+func (c *Conn) ParkUntilWritten() { c.Park(func() bool { return c.out == nil }, nil) }
+
+func (c *Conn) resume() {
+	if c.closed {
+		return
+	}
+	then := c.then
+	c.wait, c.then = nil, nil
+	if then != nil {
+		then()
+	}
+	if c.carry != nil && !c.held() {
+		c.readCarry()
+	}
+	c.updatePlug()
+}
+
+func (c *Conn) held() bool { return c.wait != nil || c.loop.holding }
+
+func (c *Conn) updatePlug() {
+	if c.held() != c.unplugged {
+		c.unplugged, c.lastRead = !c.unplugged, c.loop.now
+		if err := setReading(c.loop.pollFD, c.fd, !c.unplugged); err != nil {
+			c.Abort(err)
+		}
+	}
+}
+
+// receive passes input to the handler where it is, in the loop's buffer. Only
+// what completes an unfinished frame is copied.
+func (c *Conn) receive(data []byte) {
+	c.lastRead = c.loop.now
+	for c.carry != nil && len(data) > 0 && !c.held() {
+		n := min(len(data), c.need-(len(c.carry.B)-c.carryFrom))
+		c.keep(data[:n])
+		if data = data[n:]; len(c.carry.B) == c.need {
+			c.readCarry()
+		}
+	}
+	if len(data) > 0 && !c.held() {
+		data = data[c.read(data):]
+	}
+	if len(data) > 0 {
+		c.keep(data)
+	}
+	c.updatePlug()
+}
+
+func (c *Conn) read(data []byte) (used int) {
+	if !c.finished {
+		used, c.need = c.handler.Read(data)
+	}
+	if c.finished {
+		return len(data)
+	}
+	return used
+}
+
+func (c *Conn) readCarry() {
+	if c.carryFrom += c.read(c.carry.B[c.carryFrom:]); c.carryFrom == len(c.carry.B) {
+		c.dropCarry()
+	}
+}
+
+func (c *Conn) keep(data []byte) {
+	if c.carryFrom > 0 {
+		c.carry.B, c.carryFrom = c.carry.B[:copy(c.carry.B, c.carry.B[c.carryFrom:])], 0
+	}
+	c.carry = c.Broker().Pool().Append(c.carry, data)
+}
+
+func (c *Conn) dropCarry() {
+	if c.carry != nil {
+		c.carry.Release()
+		c.carry, c.carryFrom = nil, 0
+	}
+}
+
+// Finish ends the connection politely. Closing a socket that has unread input
+// resets it, which could cost the client the last words, so the output is
+// written, the socket is shut for writing, and the client hangs up.
+func (c *Conn) Finish() {
+	if !c.finished {
+		c.finished, c.finishedAt, c.wait, c.then = true, c.loop.now, nil, nil
+		c.markDirty()
+	}
+}
+
+// Abort closes the connection at the end of the batch, whatever is unwritten.
+func (c *Conn) Abort(cause error) {
+	if c.abort == nil {
+		c.Finish()
+		c.abort = cause
+		c.markDirty()
+	}
+}
+
+var errLingered = errors.New("the client did not hang up")
+
+func (c *Conn) tick(now time.Time) {
+	if !c.finished {
+		c.handler.Tick(now)
+	} else if now.Sub(c.finishedAt) > lingerTimeout {
+		c.Abort(errLingered)
+	}
+}
+
+func (c *Conn) markDirty() {
+	if !c.dirty && !c.closed {
+		c.dirty = true
+		c.loop.dirty = append(c.loop.dirty, c)
+	}
+}
+
+func (c *Conn) writable() {
+	c.full = false
+	c.markDirty()
+}
+
+func (c *Conn) flush() {
+	c.dirty = false
+	switch {
+	case c.closed:
+		return
+	case c.abort != nil:
+		_ = c.loop.events.Close(c.socket) // it complains, but closes, if the socket is unplugged
+		return
+	case c.out != nil && !c.full:
+		c.write()
+	}
+	if c.finished && c.out == nil {
+		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // if the client has gone, the next read says so
+	}
+}
+
+func (c *Conn) write() {
+	done, err := c.out.writeTo(c.fd)
+	if err == nil && !done {
+		c.full, err = true, c.loop.watcher.watch(c)
+	}
+	if err != nil {
+		c.Abort(err)
+	} else if done {
+		c.dropOutput()
+		c.lastWrite = c.loop.now
+		c.handler.Written()
+		if c.wait != nil && c.wait() {
+			c.loop.flushSoon()
+		}
+	}
+}
+
+// release runs when gnet closes the socket. Its descriptor is not used after this.
+func (c *Conn) release(cause error) {
+	if c.abort != nil {
+		cause = c.abort
+	} else if c.finished {
+		cause = nil
+	}
+	if c.full {
+		c.loop.watcher.forget(c.fd)
+	}
+	c.closed, c.finished, c.wait, c.then = true, true, nil, nil
+	c.handler.Closed(cause)
+	c.dropCarry()
+	c.dropOutput()
+}

@@ -1,0 +1,132 @@
+package server
+
+import (
+	"errors"
+	"os"
+	"time"
+
+	"github.com/panjf2000/gnet/v2"
+
+	"github.com/leveretmq/leveret/broker"
+)
+
+// A loop that gets a short read this soon after its last one is working through
+// several ready sockets. It then flushes once, after them all.
+const (
+	busyGap        = 8 * time.Microsecond
+	shortReadBytes = 32 << 10
+)
+
+// A loop is one gnet event loop, with its share of the broker.
+type loop struct {
+	server   *Server
+	work     *broker.Loop
+	events   gnet.EventLoop
+	pollFD   int
+	doorbell *os.File
+	watcher  *writeWatcher
+
+	conns     map[*Conn]struct{}
+	dirty     []*Conn // have output to write, or are to be closed
+	now       time.Time
+	idleSince time.Time
+	flushDue  bool // it has rung its own doorbell
+	holding   bool // the server is stopping, and nothing is read
+}
+
+var chime = []byte{0}
+
+// ring makes the loop flush after its next poll. Any goroutine may call it.
+func (lp *loop) ring() {
+	_, _ = lp.doorbell.Write(chime) // it fails only when the loop has stopped
+}
+
+func (lp *loop) flushSoon() {
+	if !lp.flushDue {
+		lp.flushDue = true
+		lp.ring()
+	}
+}
+
+func (lp *loop) readClock() {
+	lp.now = time.Now()
+	lp.work.SetTime(lp.now)
+}
+
+func (lp *loop) rung() {
+	lp.readClock()
+	lp.flushDue = false
+	lp.flush()
+	lp.idleSince = time.Now()
+}
+
+func (lp *loop) received(c *Conn, data []byte) {
+	lp.readClock()
+	c.receive(data)
+	if len(data) < shortReadBytes && (lp.flushDue || lp.now.Sub(lp.idleSince) < busyGap) {
+		lp.flushSoon()
+	} else {
+		lp.flush()
+	}
+	lp.idleSince = time.Now()
+}
+
+// flush ends a batch: it lets the broker finish its work, and writes each socket
+// once. Whatever that leads to waits until other sockets have had their turn.
+func (lp *loop) flush() {
+	lp.work.Flush()
+	for i := 0; i < len(lp.dirty); i++ {
+		lp.dirty[i].flush()
+	}
+	clear(lp.dirty)
+	lp.dirty = lp.dirty[:0]
+	if lp.work.Busy() {
+		lp.flushSoon()
+	}
+}
+
+func (lp *loop) opened(c *Conn) {
+	lp.readClock()
+	c.lastRead, c.lastWrite = lp.now, lp.now
+	lp.conns[c] = struct{}{}
+	c.handler = lp.server.cfg.Protocol(c)
+}
+
+func (lp *loop) closed(c *Conn, cause error) {
+	delete(lp.conns, c)
+	lp.server.conns.Add(-1)
+	c.release(cause)
+	lp.work.Deliver() // in case the loop is ending, and will not flush again
+	lp.flushSoon()
+}
+
+func (lp *loop) ended() {
+	select {
+	case <-lp.server.stopping:
+	default:
+		lp.server.cfg.OnFailure(errors.New("an event loop has ended"))
+	}
+}
+
+func (lp *loop) tick() {
+	for c := range lp.conns {
+		c.tick(lp.now)
+	}
+}
+
+// hold is the first step of a stop: no more requests, so that confirms catch up.
+func (lp *loop) hold() broker.Wait {
+	lp.holding = true
+	return func() bool { return !lp.work.Confirming() }
+}
+
+// dismiss is the second: clients are told, and read until they have answered.
+func (lp *loop) dismiss() broker.Wait {
+	lp.holding = false
+	for c := range lp.conns {
+		c.wait, c.then = nil, nil
+		c.handler.Dismiss()
+		c.resume()
+	}
+	return func() bool { return len(lp.conns) == 0 }
+}

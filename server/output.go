@@ -1,0 +1,126 @@
+package server
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/leveretmq/leveret/segment/buffer"
+)
+
+const (
+	// Each output buffer is a few times what came before it, up to this size.
+	maxOutputBufferBytes = 256 << 10
+	// maxPartsPerWrite is the kernel's IOV_MAX.
+	maxPartsPerWrite = 1024
+)
+
+// An output is what a connection has yet to write: buffers of its own, and
+// between them views of shared bodies.
+type output struct {
+	parts   [][]byte
+	next    int // the first part that is not fully written
+	current *buffer.Buffer
+	cut     int // how much of current is in parts
+	pins    []*buffer.Buffer
+	bytes   int // all that has been added
+}
+
+var outputs = sync.Pool{New: func() any { return new(output) }}
+
+// Space returns a slice with room for size more bytes. Append to it, and pass the
+// result to Send.
+func (c *Conn) Space(size int) []byte {
+	if o := c.out; o != nil && o.current.Room() >= size {
+		return o.current.B
+	}
+	return c.grow(size)
+}
+
+func (c *Conn) grow(size int) []byte {
+	if c.out == nil {
+		c.out = outputs.Get().(*output)
+	}
+	o := c.out
+	o.cutPart()
+	o.current, o.cut = c.Broker().Pool().Get(max(size, min(4*o.bytes, maxOutputBufferBytes))), 0
+	o.pins = append(o.pins, o.current)
+	c.markDirty()
+	return o.current.B
+}
+
+// Send queues what has been appended to the result of Space, within its room.
+func (c *Conn) Send(space []byte) {
+	o := c.out
+	o.bytes += len(space) - len(o.current.B)
+	o.current.B = o.current.B[:len(space)]
+}
+
+// Write queues a copy of data.
+func (c *Conn) Write(data []byte) { c.Send(append(c.Space(len(data)), data...)) }
+
+// Share queues a part of a shared buffer, without copying it. It follows a Send.
+func (c *Conn) Share(part []byte, shared *buffer.Buffer) {
+	o := c.out
+	o.cutPart()
+	o.parts, o.pins = append(o.parts, part), append(o.pins, shared.Retain())
+	o.bytes += len(part)
+}
+
+// Queued is how much has been queued since the handler's last Written.
+func (c *Conn) Queued() int {
+	if c.out == nil {
+		return 0
+	}
+	return c.out.bytes
+}
+
+func (o *output) cutPart() {
+	if o.current != nil && o.cut < len(o.current.B) {
+		o.parts, o.cut = append(o.parts, o.current.B[o.cut:]), len(o.current.B)
+	}
+}
+
+// writeTo writes until all is written, or the socket is full.
+func (o *output) writeTo(fd int) (done bool, err error) {
+	o.cutPart()
+	for o.next < len(o.parts) {
+		parts := o.parts[o.next:min(len(o.parts), o.next+maxPartsPerWrite)]
+		n, err := writeParts(fd, parts)
+		switch {
+		case errors.Is(err, unix.EINTR):
+			continue
+		case errors.Is(err, unix.EAGAIN):
+			return false, nil
+		case err != nil:
+			return false, os.NewSyscallError("write", err)
+		}
+		for _, part := range parts {
+			if n < len(part) {
+				o.parts[o.next] = part[n:]
+				return false, nil
+			}
+			n -= len(part)
+			o.next++
+		}
+	}
+	return true, nil
+}
+
+func writeParts(fd int, parts [][]byte) (int, error) { return unix.Writev(fd, parts) }
+
+func (c *Conn) dropOutput() {
+	o := c.out
+	if o == nil {
+		return
+	}
+	for _, pin := range o.pins {
+		pin.Release()
+	}
+	clear(o.pins)
+	clear(o.parts)
+	*o, c.out = output{parts: o.parts[:0], pins: o.pins[:0]}, nil
+	outputs.Put(o)
+}
