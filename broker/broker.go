@@ -6,7 +6,7 @@
 // What cannot finish at once returns a Wait.
 //
 // Lock order: the topology lock, then one queue's mutex, then the leaf locks
-// inside segment and meta. Nothing routes, does I/O or calls a Sink under a
+// of access, segment and meta. Nothing routes, does I/O or calls a Sink under a
 // queue's mutex, and no two of those are ever held together.
 package broker
 
@@ -33,7 +33,9 @@ type Config struct {
 	Storage segment.Config
 	// VHosts are created if they do not exist.
 	VHosts []string
-	Loops  int
+	// FirstUser is the user of a new data directory. The zero value is guest.
+	FirstUser Credentials
+	Loops     int
 	// OnFailure is called, perhaps more than once, when the broker can no longer
 	// store anything. It has confirmed nothing that is not safe, and must be closed.
 	OnFailure func(error)
@@ -46,7 +48,7 @@ type Broker struct {
 	meta   *meta.DB
 	store  *segment.Store
 	loops  []*Loop
-	users  map[string]meta.User
+	access access
 
 	submitted, committed atomic.Uint64 // changes to meta.db
 	receivingBytes       atomic.Int64  // of large bodies that are on their way in
@@ -65,7 +67,7 @@ type Broker struct {
 
 // Open recovers the broker that is stored in a directory, or starts a new one there.
 func Open(cfg Config) (*Broker, error) {
-	b := &Broker{cfg: cfg, logger: cfg.Storage.Logger, vhosts: make(map[string]*vhost), users: make(map[string]meta.User)}
+	b := &Broker{cfg: cfg, logger: cfg.Storage.Logger, vhosts: make(map[string]*vhost)}
 	for range cfg.Loops {
 		b.loops = append(b.loops, &Loop{broker: b})
 	}
@@ -73,7 +75,7 @@ func Open(cfg Config) (*Broker, error) {
 	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(cfg.Storage.FS, cfg.Storage.Dir) {
 		return nil, fmt.Errorf("%s is missing or empty, but there are stored messages beside it; nothing was changed", path)
 	}
-	db, topology, err := meta.Open(path, meta.PutVHost(defaultVHost), meta.PutUser(guest()))
+	db, topology, err := openMeta(path, cfg.FirstUser)
 	if err != nil {
 		return nil, err
 	}
@@ -100,11 +102,8 @@ func (b *Broker) start(t *meta.Topology) error {
 		b.logger.Warn("stored messages belong to no queue, and are left alone", "log", id)
 		b.lastQueueID = max(b.lastQueueID, id)
 	}
-	for _, name := range b.cfg.VHosts {
-		if b.vhosts[name] == nil {
-			b.addVHost(name)
-			b.commit(nil, meta.PutVHost(name))
-		}
+	if err := b.addConfiguredVHosts(); err != nil {
+		return err
 	}
 	if err := b.flushMeta(); err != nil {
 		return err
@@ -114,11 +113,8 @@ func (b *Broker) start(t *meta.Topology) error {
 
 func (b *Broker) restore(t *meta.Topology) error {
 	b.lastQueueID = t.LastQueueID
-	for _, user := range t.Users {
-		b.users[user.Name] = user
-	}
-	for _, name := range t.VHosts {
-		b.addVHost(name)
+	if err := b.restoreAccess(t); err != nil {
+		return err
 	}
 	for _, e := range t.Exchanges {
 		v := b.vhosts[e.VHost]
@@ -162,6 +158,7 @@ func (b *Broker) BeginStop() { b.stopping.Store(true) }
 
 // Close stops the broker cleanly. Its sessions must be closed, and its loops stopped.
 func (b *Broker) Close() error {
+	b.access.close()
 	b.blobWrites.Wait()
 	// Commits end in calls to the store, and the store's last pass in commits.
 	err := b.flushMeta()

@@ -5,6 +5,7 @@ type Session struct {
 	loop  *Loop
 	vhost *vhost
 	user  User
+	guard guard
 	owned map[*Queue]struct{} // its exclusive queues, under the topology lock
 
 	room           gate // in its output, in bytes
@@ -14,16 +15,20 @@ type Session struct {
 	reservedBytes  int
 }
 
-// OpenSession starts a session on the loop.
-func (lp *Loop) OpenSession(user User, vhostName string) (*Session, error) {
+// OpenSession starts a session on the loop. If its user or its virtual host is
+// deleted, evict is called on the loop, and must close the session.
+func (lp *Loop) OpenSession(user User, vhostName string, evict func(reason string)) (*Session, error) {
 	lp.topology.Lock()
+	defer lp.topology.Unlock()
 	v := lp.broker.vhosts[vhostName]
-	lp.topology.Unlock()
 	if v == nil {
 		return nil, errorf(NotAllowed, "vhost %s not found", vhostName)
 	}
 	s := &Session{loop: lp, vhost: v, user: user}
 	s.room.free.Store(sessionRoomBytes)
+	if err := s.enter(evict); err != nil {
+		return nil, err
+	}
 	return s, nil
 }
 
@@ -45,6 +50,7 @@ func (s *Session) Written() {
 
 // Close deletes the session's exclusive queues. Its channels must be closed.
 func (s *Session) Close() {
+	s.leave()
 	s.loop.topology.Lock()
 	owns := len(s.owned) > 0
 	s.loop.topology.Unlock()

@@ -19,7 +19,13 @@ const (
 )
 
 // A User is somebody who has logged in.
-type User struct{ name string }
+type User struct {
+	name    string
+	account *account
+}
+
+// Credentials are a user's name and password.
+type Credentials struct{ Name, Password string }
 
 // guest is the first user of a new data directory. Its password is no secret.
 func guest() meta.User {
@@ -41,12 +47,12 @@ func passwordMatches(hash string, password []byte) bool {
 
 // Login checks a user's password. Its error is for the log, not for the client.
 func (b *Broker) Login(name string, password []byte, fromLoopback bool) (User, error) {
-	user, ok := b.users[name]
+	user, ok := b.access.accounts[name]
 	switch {
 	case !ok || !passwordMatches(user.PasswordHash, password):
 		return User{}, errorf(AccessRefused, "wrong user name or password")
 	case name == guestName && !fromLoopback:
 		return User{}, errorf(AccessRefused, "user 'guest' can log in from loopback only")
 	}
-	return User{name: name}, nil
+	return User{name, user}, nil
 }

@@ -24,15 +24,33 @@ type vhost struct {
 	queues    map[string]*Queue
 	// byName is the default exchange, to which each queue is bound under its name.
 	byName *exchange
+
+	defaultQueueType string // "classic" or "quorum"
+	description      string
+	tags             []string
+	// deleted is set once the broker no longer lists it. Its sessions end soon
+	// after, and must add nothing to it.
+	deleted bool
 }
 
-func (b *Broker) addVHost(name string) {
+func (b *Broker) addVHost(name string) *vhost {
 	v := &vhost{broker: b, name: name, exchanges: make(map[string]*exchange), queues: make(map[string]*Queue)}
 	v.byName = &exchange{vhost: v, router: router.NewDirect()}
 	for typ := range routers {
 		v.addExchange(ExchangeSpec{Name: reservedPrefix + typ, Type: typ, Durable: true})
 	}
 	b.vhosts[name] = v
+	return v
+}
+
+// removeContents deletes every queue and exchange. The topology lock is held.
+func (v *vhost) removeContents(lp *Loop) {
+	for _, q := range v.queues {
+		_, _ = q.remove(lp, false, false) // without conditions it cannot fail
+	}
+	for _, x := range v.exchanges {
+		v.broker.commit(nil, x.remove(nil)...)
+	}
 }
 
 // An objectName names a queue or an exchange in an error.

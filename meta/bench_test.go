@@ -24,7 +24,7 @@ func BenchmarkOpenNew(b *testing.B) {
 	path := tempPath(b)
 	b.ReportAllocs()
 	for b.Loop() {
-		db, _ := mustOpen(b, path, PutVHost("/"), PutUser(User{Name: "guest"}))
+		db, _ := mustOpen(b, path, putVHost("/"), PutUser(User{Name: "guest"}))
 		b.StopTimer()
 		must(b, db.Close())
 		must(b, os.Remove(path))

@@ -20,23 +20,6 @@ func (c Change) then(query string, args ...any) Change {
 // blob copies v. The result is never nil, which would be stored as NULL.
 func blob[T string | []byte](v T) []byte { return append([]byte{}, v...) }
 
-// PutVHost stores a virtual host.
-func PutVHost(name string) Change {
-	return Change{}.then(`INSERT OR IGNORE INTO vhosts (name) VALUES (?)`, blob(name))
-}
-
-// PutUser stores a user, in place of any of the same name.
-func PutUser(u User) Change {
-	name := blob(u.Name)
-	c := Change{}.
-		then(`INSERT OR REPLACE INTO users (name, password_hash) VALUES (?, ?)`, name, u.PasswordHash).
-		then(`DELETE FROM user_tags WHERE user = ?`, name)
-	for i, tag := range u.Tags {
-		c = c.then(`INSERT INTO user_tags (user, position, tag) VALUES (?, ?, ?)`, name, i, blob(tag))
-	}
-	return c
-}
-
 // PutExchange stores an exchange, in place of any of the same name in its
 // virtual host. Bindings from that name stay.
 func PutExchange(e Exchange) Change {
@@ -46,10 +29,13 @@ func PutExchange(e Exchange) Change {
 		blob(e.VHost), blob(e.Name), e.Type, e.AutoDelete, e.Internal, blob(e.Arguments))
 }
 
-// DeleteExchange removes an exchange and its bindings.
+// DeleteExchange removes an exchange, and the bindings from it and to it.
 func DeleteExchange(vhost, name string) Change {
 	return Change{}.
 		then(`DELETE FROM queue_bindings WHERE vhost = ? AND source = ?`, blob(vhost), blob(name)).
+		then(`DELETE FROM exchange_bindings WHERE vhost = ? AND source = ?`, blob(vhost), blob(name)).
+		then(`DELETE FROM exchange_bindings INDEXED BY exchange_bindings_by_destination
+			WHERE vhost = ? AND destination = ?`, blob(vhost), blob(name)).
 		then(`DELETE FROM exchanges WHERE vhost = ? AND name = ?`, blob(vhost), blob(name))
 }
 
@@ -90,4 +76,20 @@ func DeleteBinding(b Binding) Change {
 		DELETE FROM queue_bindings
 		WHERE queue_id = ? AND vhost = ? AND source = ? AND key = ? AND arguments = ?`,
 		b.QueueID, blob(b.VHost), blob(b.Source), blob(b.Key), blob(b.Arguments))
+}
+
+// PutExchangeBinding stores a binding between exchanges, unless it is stored already.
+func PutExchangeBinding(b ExchangeBinding) Change {
+	return Change{}.then(`
+		INSERT OR IGNORE INTO exchange_bindings (vhost, source, destination, key, arguments)
+		VALUES (?, ?, ?, ?, ?)`,
+		blob(b.VHost), blob(b.Source), blob(b.Destination), blob(b.Key), blob(b.Arguments))
+}
+
+// DeleteExchangeBinding removes a binding between exchanges.
+func DeleteExchangeBinding(b ExchangeBinding) Change {
+	return Change{}.then(`
+		DELETE FROM exchange_bindings
+		WHERE vhost = ? AND source = ? AND destination = ? AND key = ? AND arguments = ?`,
+		blob(b.VHost), blob(b.Source), blob(b.Destination), blob(b.Key), blob(b.Arguments))
 }

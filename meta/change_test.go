@@ -10,7 +10,7 @@ func TestTopologySurvivesReopening(t *testing.T) {
 	want := &Topology{
 		Epoch:       2,
 		LastQueueID: 1<<63 - 1,
-		VHosts:      []string{"/", "other"},
+		VHosts:      vhosts("/", "other"),
 		Users: []User{
 			{Name: "ann", PasswordHash: "$a$1", Tags: []string{"monitoring", "administrator"}},
 			{Name: "bob"},
@@ -55,7 +55,7 @@ func putAll(t *Topology) []Change {
 
 func TestNamesAreArbitraryBytes(t *testing.T) {
 	sorted := []string{"", "\x00", "\x00\x00", " ", "'; --", "01", "1", "A", "a", "a\x00b", "a\x00c", "é", "\xff\xfe"}
-	want := &Topology{Epoch: 2, VHosts: sorted}
+	want := &Topology{Epoch: 2, VHosts: vhosts(sorted...)}
 	for _, s := range sorted {
 		want.LastQueueID++
 		want.Users = append(want.Users, User{Name: s, PasswordHash: s, Tags: []string{s}})
@@ -76,12 +76,12 @@ func TestPutReplacesWhatHasTheSameIdentity(t *testing.T) {
 	exchange := Exchange{Name: "x", Type: "topic"}
 	binding := Binding{Source: "x", QueueID: 1}
 	got := update(t, tempPath(t),
-		PutVHost("/"), PutVHost("/"),
+		putVHost("/"), putVHost("/"),
 		PutUser(User{Name: "u", PasswordHash: "old", Tags: []string{"a", "b"}}), PutUser(user),
 		PutQueue(Queue{ID: 1}),
 		PutBinding(binding), PutBinding(Binding{Source: "x", QueueID: 1, Arguments: []byte{}}),
 		PutExchange(Exchange{Name: "x", Type: "direct"}), PutExchange(exchange))
-	equal(t, got.VHosts, []string{"/"})
+	equal(t, got.VHosts, vhosts("/"))
 	equal(t, got.Users, []User{user})
 	equal(t, got.Exchanges, []Exchange{exchange})
 	equal(t, got.Bindings, []Binding{binding})

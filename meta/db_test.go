@@ -53,8 +53,8 @@ func TestCallsCommitAndFinishInOrder(t *testing.T) {
 func TestChangeSurvivesACrashOnceDone(t *testing.T) {
 	path := tempPath(t)
 	db, _ := mustOpen(t, path)
-	must(t, commit(db, PutVHost("v")))
-	equal(t, stored(t, crashCopy(t, path)).VHosts, []string{"v"})
+	must(t, commit(db, putVHost("v")))
+	equal(t, stored(t, crashCopy(t, path)).VHosts, vhosts("v"))
 }
 
 func TestGatheredCallsShareOneCommit(t *testing.T) {
@@ -81,28 +81,28 @@ func TestDoneMayCallSubmit(t *testing.T) {
 	db, _ := mustOpen(t, path)
 	outcome := make(chan error)
 	db.Submit(func(error) {
-		db.Submit(func(err error) { outcome <- err }, PutVHost("b"))
-	}, PutVHost("a"))
+		db.Submit(func(err error) { outcome <- err }, putVHost("b"))
+	}, putVHost("a"))
 	must(t, <-outcome)
 	must(t, db.Close())
-	equal(t, stored(t, path).VHosts, []string{"a", "b"})
+	equal(t, stored(t, path).VHosts, vhosts("a", "b"))
 }
 
 func TestCloseCommitsWhatWasSubmitted(t *testing.T) {
 	path := tempPath(t)
 	db, _ := mustOpen(t, path)
-	db.Submit(nil, PutVHost("v"))
+	db.Submit(nil, putVHost("v"))
 	must(t, db.Close())
 	must(t, db.Close())
-	equal(t, stored(t, path).VHosts, []string{"v"})
+	equal(t, stored(t, path).VHosts, vhosts("v"))
 }
 
 func TestSubmitAfterCloseFailsOnAnotherGoroutine(t *testing.T) {
 	db, _ := mustOpen(t, tempPath(t))
 	must(t, db.Close())
-	db.Submit(nil, PutVHost("v"))
+	db.Submit(nil, putVHost("v"))
 	// commit would deadlock if its callback ran inside Submit.
-	equal(t, commit(db, PutVHost("v")), ErrClosed)
+	equal(t, commit(db, putVHost("v")), ErrClosed)
 }
 
 func TestFailedCommitStoresNothingAndFailsAllLaterOnes(t *testing.T) {
@@ -117,11 +117,11 @@ func TestFailedCommitStoresNothingAndFailsAllLaterOnes(t *testing.T) {
 			db, _ := mustOpen(t, path)
 			must(t, commit(db, Change{}.then(smallDisk), PutQueue(Queue{ID: 1})))
 
-			first := commit(db, PutVHost("same call"), bad)
+			first := commit(db, putVHost("same call"), bad)
 			if first == nil || !strings.Contains(first.Error(), path) {
 				t.Fatalf("got %v, want an error that names the file", first)
 			}
-			for _, err := range []error{commit(db, PutVHost("later")), commit(db), db.Close()} {
+			for _, err := range []error{commit(db, putVHost("later")), commit(db), db.Close()} {
 				if !errors.Is(err, first) {
 					t.Errorf("got %v, want %v", err, first)
 				}
@@ -145,7 +145,7 @@ func TestEveryCallThatRacesWithCloseIsAnswered(t *testing.T) {
 			}
 		})
 	}
-	must(t, commit(db, PutVHost("v")))
+	must(t, commit(db, putVHost("v")))
 	must(t, db.Close())
 	wg.Wait()
 	equal(t, uint64(len(stored(t, path).Queues)), committed.Load())

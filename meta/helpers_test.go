@@ -58,3 +58,12 @@ func update(tb testing.TB, path string, changes ...Change) *Topology {
 	must(tb, db.Close())
 	return stored(tb, path)
 }
+
+func putVHost(name string) Change { return PutVHost(VHost{Name: name}) }
+
+func vhosts(names ...string) (list []VHost) {
+	for _, name := range names {
+		list = append(list, VHost{Name: name})
+	}
+	return list
+}

@@ -4,7 +4,8 @@ package meta
 func load(c *conn) (*Topology, error) {
 	t := new(Topology)
 	for _, part := range []func(*conn) error{
-		t.loadCounters, t.loadVHosts, t.loadUsers, t.loadExchanges, t.loadQueues, t.loadBindings, t.loadTombstones,
+		t.loadCounters, t.loadVHosts, t.loadUsers, t.loadPermissions, t.loadTopicPermissions,
+		t.loadExchanges, t.loadQueues, t.loadBindings, t.loadExchangeBindings, t.loadTombstones,
 	} {
 		if err := part(c); err != nil {
 			return nil, err
@@ -19,10 +20,10 @@ func (t *Topology) loadCounters(c *conn) error {
 }
 
 func (t *Topology) loadVHosts(c *conn) error {
-	var name string
-	return c.queryEach(`SELECT name FROM vhosts ORDER BY name`,
-		[]any{&name},
-		func() { t.VHosts = append(t.VHosts, name) })
+	var v VHost
+	return c.queryEach(`SELECT name, description, tags, default_queue_type FROM vhosts ORDER BY name`,
+		[]any{&v.Name, &v.Description, &v.Tags, &v.DefaultQueueType},
+		func() { t.VHosts = append(t.VHosts, v) })
 }
 
 func (t *Topology) loadUsers(c *conn) error {
@@ -42,6 +43,20 @@ func (t *Topology) loadUsers(c *conn) error {
 				last.Tags = append(last.Tags, *tag)
 			}
 		})
+}
+
+func (t *Topology) loadPermissions(c *conn) error {
+	var p Permission
+	return c.queryEach(`SELECT user, vhost, configure, write, read FROM permissions ORDER BY user, vhost`,
+		[]any{&p.User, &p.VHost, &p.Configure, &p.Write, &p.Read},
+		func() { t.Permissions = append(t.Permissions, p) })
+}
+
+func (t *Topology) loadTopicPermissions(c *conn) error {
+	var p TopicPermission
+	return c.queryEach(`SELECT user, vhost, exchange, write, read FROM topic_permissions ORDER BY user, vhost, exchange`,
+		[]any{&p.User, &p.VHost, &p.Exchange, &p.Write, &p.Read},
+		func() { t.TopicPermissions = append(t.TopicPermissions, p) })
 }
 
 func (t *Topology) loadExchanges(c *conn) error {
@@ -67,6 +82,15 @@ func (t *Topology) loadBindings(c *conn) error {
 		ORDER BY queue_id, vhost, source, key, arguments`,
 		[]any{&b.QueueID, &b.VHost, &b.Source, &b.Key, &b.Arguments},
 		func() { t.Bindings = append(t.Bindings, b) })
+}
+
+func (t *Topology) loadExchangeBindings(c *conn) error {
+	var b ExchangeBinding
+	return c.queryEach(`
+		SELECT vhost, source, destination, key, nullif(arguments, x'') FROM exchange_bindings
+		ORDER BY vhost, source, destination, key, arguments`,
+		[]any{&b.VHost, &b.Source, &b.Destination, &b.Key, &b.Arguments},
+		func() { t.ExchangeBindings = append(t.ExchangeBindings, b) })
 }
 
 func (t *Topology) loadTombstones(c *conn) error {

@@ -56,12 +56,12 @@ func TestEachOpenCommitsANewEpoch(t *testing.T) {
 
 func TestOnlyANewDatabaseIsSeeded(t *testing.T) {
 	path := tempPath(t)
-	db, topology := mustOpen(t, path, PutVHost("/"), PutUser(User{Name: "guest"}))
-	equal(t, topology, &Topology{Epoch: 1, VHosts: []string{"/"}, Users: []User{{Name: "guest"}}})
+	db, topology := mustOpen(t, path, putVHost("/"), PutUser(User{Name: "guest"}))
+	equal(t, topology, &Topology{Epoch: 1, VHosts: vhosts("/"), Users: []User{{Name: "guest"}}})
 	must(t, db.Close())
 
-	_, topology = mustOpen(t, path, PutVHost("other"))
-	equal(t, topology.VHosts, []string{"/"})
+	_, topology = mustOpen(t, path, putVHost("other"))
+	equal(t, topology.VHosts, vhosts("/"))
 }
 
 func TestInterruptedFirstOpenLeavesANewDatabase(t *testing.T) {
@@ -76,8 +76,8 @@ func TestInterruptedFirstOpenLeavesANewDatabase(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := tempPath(t)
 			interrupt(t, path)
-			_, topology := mustOpen(t, path, PutVHost("/"))
-			equal(t, topology, &Topology{Epoch: 1, VHosts: []string{"/"}})
+			_, topology := mustOpen(t, path, putVHost("/"))
+			equal(t, topology, &Topology{Epoch: 1, VHosts: vhosts("/")})
 		})
 	}
 }
@@ -111,7 +111,7 @@ func TestPathIsTakenLiterally(t *testing.T) {
 	for _, dir := range []string{"a b", "a?mode=memory", "a#b", "100%", "a%2Fb", "a&b+c", "file:x", ":memory:", "é"} {
 		must(t, os.Mkdir(dir, 0o700))
 		path := filepath.Join(dir, "meta.db")
-		equal(t, update(t, path, PutVHost(dir)).VHosts, []string{dir})
+		equal(t, update(t, path, putVHost(dir)).VHosts, vhosts(dir))
 		if got := files(t, path); len(got) != 1 || len(got["meta.db"]) == 0 {
 			t.Errorf("%s does not hold just the database", dir)
 		}
@@ -120,9 +120,9 @@ func TestPathIsTakenLiterally(t *testing.T) {
 
 func TestLogIsFoundThroughASymlink(t *testing.T) {
 	path, link := tempPath(t), tempPath(t)
-	mustOpen(t, path, PutVHost("/"))
+	mustOpen(t, path, putVHost("/"))
 	must(t, os.Symlink(crashCopy(t, path), link))
-	equal(t, stored(t, link), &Topology{Epoch: 2, VHosts: []string{"/"}})
+	equal(t, stored(t, link), &Topology{Epoch: 2, VHosts: vhosts("/")})
 }
 
 func TestMissingDirectoryIsAnError(t *testing.T) {
@@ -175,7 +175,7 @@ func TestRefusedFileIsLeftUntouched(t *testing.T) {
 			return b
 		})},
 		"only the log is left": {ErrDamaged, func(t *testing.T, path string) string {
-			path = crashAfter(t, path, PutVHost("v"))
+			path = crashAfter(t, path, putVHost("v"))
 			must(t, os.Remove(path))
 			return path
 		}},
@@ -186,7 +186,7 @@ func TestRefusedFileIsLeftUntouched(t *testing.T) {
 			path = tc.spoil(t, path)
 			before := files(t, path)
 
-			db, _, err := Open(path, PutVHost("/"))
+			db, _, err := Open(path, putVHost("/"))
 			if err == nil {
 				must(t, db.Close())
 			}

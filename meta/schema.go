@@ -18,7 +18,10 @@ CREATE TABLE epoch (
 INSERT INTO epoch VALUES (0);
 
 CREATE TABLE vhosts (
-	name BLOB PRIMARY KEY
+	name               BLOB PRIMARY KEY,
+	description        BLOB NOT NULL,
+	tags               BLOB NOT NULL,
+	default_queue_type TEXT NOT NULL
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE users (
@@ -31,6 +34,24 @@ CREATE TABLE user_tags (
 	position INTEGER NOT NULL,
 	tag      BLOB    NOT NULL,
 	PRIMARY KEY (user, position)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE permissions (
+	user      BLOB NOT NULL,
+	vhost     BLOB NOT NULL,
+	configure BLOB NOT NULL,
+	write     BLOB NOT NULL,
+	read      BLOB NOT NULL,
+	PRIMARY KEY (user, vhost)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE topic_permissions (
+	user     BLOB NOT NULL,
+	vhost    BLOB NOT NULL,
+	exchange BLOB NOT NULL,
+	write    BLOB NOT NULL,
+	read     BLOB NOT NULL,
+	PRIMARY KEY (user, vhost, exchange)
 ) STRICT, WITHOUT ROWID;
 
 CREATE TABLE exchanges (
@@ -64,6 +85,16 @@ CREATE TABLE queue_bindings (
 	PRIMARY KEY (queue_id, vhost, source, key, arguments)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX queue_bindings_by_source ON queue_bindings (vhost, source);
+
+CREATE TABLE exchange_bindings (
+	vhost       BLOB NOT NULL,
+	source      BLOB NOT NULL,
+	destination BLOB NOT NULL,
+	key         BLOB NOT NULL,
+	arguments   BLOB NOT NULL,
+	PRIMARY KEY (vhost, source, destination, key, arguments)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX exchange_bindings_by_destination ON exchange_bindings (vhost, destination);
 `}
 
 // schemaVersion is the version that this build reads and writes.

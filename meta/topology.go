@@ -12,15 +12,26 @@ type Topology struct {
 	// LastQueueID is the highest id that any stored queue has ever had.
 	LastQueueID uint64
 
-	VHosts    []string   // by name
-	Users     []User     // by name
-	Exchanges []Exchange // by virtual host, then name
-	Queues    []Queue    // by id
-	Bindings  []Binding  // by queue id, then the other fields
+	VHosts           []VHost           // by name
+	Users            []User            // by name
+	Permissions      []Permission      // by user, then virtual host
+	TopicPermissions []TopicPermission // by user, virtual host, then exchange
+
+	Exchanges        []Exchange        // by virtual host, then name
+	Queues           []Queue           // by id
+	Bindings         []Binding         // by queue id, then the other fields
+	ExchangeBindings []ExchangeBinding // by their fields, in order
 
 	// Tombstones are the ids, in order, of deleted queues whose files may
 	// still exist.
 	Tombstones []uint64
+}
+
+// VHost is a virtual host.
+type VHost struct {
+	Name, Description string
+	Tags              string // separated by commas
+	DefaultQueueType  string
 }
 
 // User is an account that can log in.
@@ -28,6 +39,20 @@ type User struct {
 	Name         string
 	PasswordHash string // opaque, self-describing text
 	Tags         []string
+}
+
+// Permission lets a user into a virtual host, and has the patterns of the names
+// that it may use there.
+type Permission struct {
+	User, VHost            string
+	Configure, Write, Read string
+}
+
+// TopicPermission has the patterns of the routing keys that a user may use with
+// one topic exchange, which need not exist.
+type TopicPermission struct {
+	User, VHost, Exchange string
+	Write, Read           string
 }
 
 // Exchange is a durable exchange.
@@ -53,4 +78,11 @@ type Binding struct {
 	QueueID       uint64
 	Key           string
 	Arguments     []byte
+}
+
+// ExchangeBinding leads from one durable exchange to another. All of its fields
+// together are its identity. Either end may be a built-in exchange.
+type ExchangeBinding struct {
+	VHost, Source, Destination, Key string
+	Arguments                       []byte
 }

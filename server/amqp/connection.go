@@ -185,7 +185,7 @@ func (c *connection) handleWithoutChannel(f *codec.Frame) error {
 		c.answerClose()
 		return nil
 	case c.method == codec.IDConnectionUpdateSecret:
-		return unsupported(c.method)
+		return c.updateSecret(m.(*codec.ConnectionUpdateSecret))
 	}
 	return fault(codec.ChannelError, "unexpected method in connection state running")
 }

@@ -40,6 +40,7 @@ func startFrame(version string) []byte {
 	var capabilities codec.Table
 	for _, name := range []string{
 		"publisher_confirms", "basic.nack", "consumer_cancel_notify", "authentication_failure_close", "per_consumer_qos",
+		"exchange_exchange_bindings", "consumer_priorities", "direct_reply_to",
 	} {
 		capabilities = capabilities.AppendBool(name, true)
 	}
@@ -172,7 +173,7 @@ func (c *connection) tune(m *codec.ConnectionTuneOk) {
 }
 
 func (c *connection) open(m *codec.ConnectionOpen) (err error) {
-	if c.session, err = c.conn.Loop().OpenSession(c.user, string(m.VirtualHost)); err != nil {
+	if c.session, err = c.conn.Loop().OpenSession(c.user, string(m.VirtualHost), c.evict); err != nil {
 		return err
 	}
 	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr(), "vhost", string(m.VirtualHost))
