@@ -1,7 +1,5 @@
 package router
 
-import "slices"
-
 // destSet is the counted set of destinations bound to one key. The zero value
 // is empty. Most keys have a single destination, which is held inline so that
 // routing to it follows no pointer.
@@ -95,9 +93,6 @@ func (l *destList) unbind(d Dest) bool {
 	l.index.put(last, destEntry{position: e.position, count: l.index.entries[last].count})
 	l.index.delete(d)
 
-	l.dests = l.dests[:end]
-	if len(l.dests) < cap(l.dests)/shrinkFactor {
-		l.dests = slices.Clone(l.dests)
-	}
+	l.dests = shrink(l.dests[:end])
 	return true
 }

@@ -4,18 +4,31 @@ package router
 // that matching needs. The zero value is an empty set. It belongs to one
 // goroutine, which may use it with any number of routers.
 type Matches struct {
-	dests idSet[Dest]
-	topic topicMatch
+	dests   idSet[Dest]
+	hits    int
+	topic   topicMatch
+	headers headersMatch
 }
 
 // Reset empties the set and keeps its memory.
-func (m *Matches) Reset() { m.dests.reset() }
+func (m *Matches) Reset() {
+	m.dests.reset()
+	m.hits = 0
+}
 
 // Add adds d, unless the set already holds it.
-func (m *Matches) Add(d Dest) { m.dests.add(d) }
+func (m *Matches) Add(d Dest) {
+	m.hits++
+	m.dests.add(d)
+}
+
+// Hits counts the calls of Add since Reset, duplicates included. It grows
+// during a Route exactly if that router matched something.
+func (m *Matches) Hits() int { return m.hits }
 
 // List returns the destinations in the order in which they were first added.
 // The caller must not change the slice, which is valid until the next Reset.
+// Add only appends, so a destination keeps its index.
 func (m *Matches) List() []Dest { return m.dests.list }
 
 // idSet is a set of small integers that is emptied in time proportional to its

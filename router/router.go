@@ -1,6 +1,6 @@
-// Package router maps routing keys to destinations: bindings go in, and
-// destination ids come out. It knows nothing of queues, does no I/O and takes
-// no locks.
+// Package router maps routing keys and headers to destinations: bindings go
+// in, and destination ids come out. It knows nothing of queues, does no I/O
+// and takes no locks.
 //
 // Route only reads a router, so any number of goroutines may route at once,
 // each with its own [Matches]. The caller must keep Bind and Unbind from
@@ -12,7 +12,7 @@ package router
 // highest that it has seen.
 type Dest uint32
 
-// Router is the set of bindings of one exchange.
+// Router is the set of bindings of an exchange that matches routing keys.
 //
 // Bind and Unbind take amortized time in proportion to the key's length, and
 // a router's memory is in proportion to the bindings that it holds now.

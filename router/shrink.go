@@ -1,10 +1,21 @@
 package router
 
-import "maps"
+import (
+	"maps"
+	"slices"
+)
 
 // shrinkFactor is how many times smaller than its peak a collection must get
 // before it is reallocated. The removals that lead there pay for the copy.
 const shrinkFactor = 4
+
+// shrink returns s, or a copy of it if most of its memory is unused.
+func shrink[T any](s []T) []T {
+	if len(s) < cap(s)/shrinkFactor {
+		return slices.Clone(s)
+	}
+	return s
+}
 
 // shrinkingMap is a map that gives memory back as it empties, which Go's maps
 // do not. The zero value is empty. Read entries directly, and write through
