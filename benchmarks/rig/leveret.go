@@ -10,30 +10,41 @@ import (
 // StartLeveret runs a leveret binary, and returns once it accepts connections.
 func StartLeveret(ctx context.Context, binary string, opts Options) (*Broker, error) {
 	return start(ctx, "leveret", opts, func(ctx context.Context, b *Broker) error {
-		p, err := b.spawn(nil, binary, "serve",
+		args := []string{
+			"serve",
 			"--data-dir", filepath.Join(b.dir, "data"),
 			"--listen", "127.0.0.1:0",
 			"--http-listen", "127.0.0.1:0",
-			"--log-format", "json")
+			"--log-format", "json",
+		}
+		if opts.TLS {
+			args = append(args, "--tls-listen", "127.0.0.1:0",
+				"--tls-cert", b.certificate.CertFile, "--tls-key", b.certificate.KeyFile)
+		}
+		p, err := b.spawn(nil, binary, args...)
 		if err != nil {
 			return err
 		}
 		return p.await(ctx, func() bool {
-			addr := readyAddress(p.output())
-			b.URL, b.PID = guestURL(addr), p.pid
-			return addr != ""
+			record, ready := findReady(p.output())
+			b.URL, b.PID = guestURL("amqp", record.AMQP)+"/", p.pid
+			if opts.TLS {
+				b.TLSURL = guestURL("amqps", record.AMQPS) + "/"
+			}
+			return ready
 		})
 	})
 }
 
-// readyAddress finds the AMQP address in Leveret's log. It is empty until the
-// broker is ready.
-func readyAddress(log []byte) string {
+// A readyRecord is the line of Leveret's log that gives its addresses.
+type readyRecord struct{ Msg, AMQP, AMQPS string }
+
+func findReady(log []byte) (readyRecord, bool) {
 	for line := range bytes.Lines(log) {
-		var record struct{ Msg, AMQP string }
+		var record readyRecord
 		if json.Unmarshal(line, &record) == nil && record.Msg == "ready" {
-			return record.AMQP
+			return record, true
 		}
 	}
-	return ""
+	return readyRecord{}, false
 }

@@ -8,11 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
-// StartRabbitMQ runs the RabbitMQ installed under prefix, without plugins, and
-// returns once it accepts connections. The prefix is laid out as conda-forge's
-// package is: Erlang in bin, and the server in lib/rabbitmq.
+// StartRabbitMQ runs the RabbitMQ installed under prefix, with no plugins but
+// those that opts names, and returns once it accepts connections. The prefix is
+// laid out as conda-forge's package is: Erlang in bin, and the server in
+// lib/rabbitmq.
 func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, error) {
 	return start(ctx, "rabbitmq", opts, func(ctx context.Context, b *Broker) error {
 		prefix, err := filepath.Abs(prefix)
@@ -23,12 +25,15 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 		if _, err := os.Stat(server); err != nil {
 			return err
 		}
-		ports, err := freePorts(3)
+		ports, err := freePorts(5)
 		if err != nil {
 			return err
 		}
-		node := rabbitNode{prefix: prefix, dir: b.dir, amqpPort: ports[0], distPort: ports[1], epmdPort: ports[2]}
-		if err := node.writeConfig(); err != nil {
+		node := rabbitNode{
+			prefix: prefix, dir: b.dir,
+			amqpPort: ports[0], distPort: ports[1], epmdPort: ports[2], tlsPort: ports[3], httpPort: ports[4],
+		}
+		if err := node.writeConfig(opts, b.certificate); err != nil {
 			return err
 		}
 
@@ -45,10 +50,21 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 		if err != nil {
 			return err
 		}
-		if err := script.await(ctx, func() bool { return accepts(node.amqpPort) }); err != nil {
-			return err
+		listeners := []string{node.amqpPort}
+		b.URL = guestURL("amqp", loopback(node.amqpPort)) + "/"
+		if opts.TLS {
+			listeners = append(listeners, node.tlsPort)
+			b.TLSURL = guestURL("amqps", loopback(node.tlsPort)) + "/"
 		}
-		b.URL = guestURL(loopback(node.amqpPort))
+		if opts.Management {
+			listeners = append(listeners, node.httpPort)
+			b.HTTPURL = guestURL("http", loopback(node.httpPort))
+		}
+		for _, port := range listeners {
+			if err := script.await(ctx, func() bool { return accepts(port) }); err != nil {
+				return err
+			}
+		}
 		b.PID, err = node.pid()
 		return err
 	})
@@ -58,16 +74,29 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 type rabbitNode struct {
 	prefix, dir                  string
 	amqpPort, distPort, epmdPort string
+	tlsPort, httpPort            string // used if the options ask for them
 }
 
 func (n rabbitNode) path(name string) string { return filepath.Join(n.dir, name) }
 
-func (n rabbitNode) writeConfig() error {
+func (n rabbitNode) writeConfig(opts Options, certificate Certificate) error {
 	config := fmt.Sprintf("listeners.tcp.1 = %s\ndistribution.listener.interface = 127.0.0.1\n", loopback(n.amqpPort))
+	var plugins []string
+	if opts.TLS {
+		config += fmt.Sprintf("listeners.ssl.1 = %s\nssl_options.certfile = %s\nssl_options.keyfile = %s\nssl_options.verify = verify_none\n",
+			loopback(n.tlsPort), certificate.CertFile, certificate.KeyFile)
+	}
+	if opts.Management {
+		config += fmt.Sprintf("management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = %s\n", n.httpPort)
+		plugins = append(plugins, "rabbitmq_management")
+	}
+	if opts.ConsistentHash {
+		plugins = append(plugins, "rabbitmq_consistent_hash_exchange")
+	}
 	if err := os.WriteFile(n.path("rabbitmq.conf"), []byte(config), 0o600); err != nil {
 		return err
 	}
-	return os.WriteFile(n.path("enabled_plugins"), []byte("[].\n"), 0o600)
+	return os.WriteFile(n.path("enabled_plugins"), []byte("["+strings.Join(plugins, ",")+"].\n"), 0o600)
 }
 
 func (n rabbitNode) env() []string {

@@ -19,7 +19,7 @@ const (
 	pollInterval = 50 * time.Millisecond
 )
 
-// Options says where a broker runs.
+// Options says where a broker runs, and what it offers besides plain AMQP.
 type Options struct {
 	// Dir is the parent of the broker's own directory. Empty means the system's
 	// temporary directory.
@@ -27,18 +27,29 @@ type Options struct {
 	// CPUs pins the broker to a list in taskset's syntax, such as "0" or "0-3".
 	// Empty leaves it free.
 	CPUs string
+	// TLS adds a listener for amqps, with a certificate made for this broker.
+	TLS bool
+	// Management and ConsistentHash enable those plugins of RabbitMQ. Leveret has
+	// both built in.
+	Management, ConsistentHash bool
 }
 
 // A Broker is a running broker with default settings.
 type Broker struct {
 	// URL logs in to the default virtual host as guest.
 	URL string
+	// TLSURL does the same over TLS, and CAFile holds the certificate to trust
+	// there. Both need [Options.TLS].
+	TLSURL, CAFile string
+	// HTTPURL is RabbitMQ's management API, as guest. It needs [Options.Management].
+	HTTPURL string
 	// PID is the process that does the broker's work.
 	PID int
 
-	opts      Options
-	dir       string
-	processes []*process // in the order started
+	opts        Options
+	dir         string
+	certificate Certificate
+	processes   []*process // in the order started
 }
 
 // Command is exec.CommandContext for a program pinned to cpus, a list in
@@ -74,12 +85,19 @@ func start(ctx context.Context, name string, opts Options, launch func(context.C
 	}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	if err := launch(ctx, b); err != nil {
+	if opts.TLS {
+		b.certificate, err = WriteCertificate(b.dir)
+		b.CAFile = b.certificate.CertFile
+	}
+	if err == nil {
+		err = launch(ctx, b)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, b.Stop()))
 	}
 	return b, nil
 }
 
-func guestURL(addr string) string {
-	return "amqp://guest:guest@" + addr + "/"
+func guestURL(scheme, addr string) string {
+	return scheme + "://guest:guest@" + addr
 }
