@@ -5,7 +5,15 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
 # A prefix that holds RabbitMQ; by default it is installed with micromamba.
 RABBITMQ ?= $(TOOLS)/rabbitmq
 
-.PHONY: build test race lint generate bench bench-peers clean
+# The other languages' clients and linters. .ci/install adds those from Debian.
+PYTHON_ENV := $(TOOLS)/python/.installed
+NODE_MODULES := .ci/node_modules/.package-lock.json
+PYTHON_BIN := $(TOOLS)/python/bin
+NODE_BIN := .ci/node_modules/.bin
+JARS := /usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-simple.jar
+sources = $(wildcard examples/*/*.$(1) e2e/interop/*/*.$(1))
+
+.PHONY: build test race conformance interop lint lint-go lint-clients generate bench bench-peers tools clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/leveret ./cmd/loadgen
@@ -16,10 +24,35 @@ test:
 race:
 	$(GO) test -race ./...
 
-lint: $(GOLANGCI_LINT)
-	$(GO) vet ./...
-	GOOS=darwin $(GO) vet ./...
+# The black-box tests against a real RabbitMQ, and Leveret compared with it.
+conformance: | $(RABBITMQ)
+	$(GO) run ./benchmarks/rig/withrabbit --rabbitmq $(RABBITMQ) -- $(GO) test -count=1 ./e2e/...
+
+# For example: make interop INTEROP_FLAGS='-v -run /celery'
+interop: $(PYTHON_ENV) $(NODE_MODULES)
+	PATH="$(PYTHON_BIN):$$PATH" NODE_PATH=$(CURDIR)/.ci/node_modules CLASSPATH=$(JARS) \
+		$(GO) test -tags interop -count=1 ./e2e/interop $(INTEROP_FLAGS)
+
+lint: lint-go lint-clients
+
+lint-go: $(GOLANGCI_LINT)
+	$(GO) vet -tags interop ./...
+	GOOS=darwin $(GO) vet -tags interop ./...
 	$(GOLANGCI_LINT) run
+
+# Checkstyle succeeds despite warnings, so any line about a file is a failure.
+lint-clients: $(PYTHON_ENV) $(NODE_MODULES)
+	$(PYTHON_BIN)/ruff check --no-cache --config .ci/ruff.toml $(call sources,py)
+	$(PYTHON_BIN)/ruff format --no-cache --config .ci/ruff.toml --diff $(call sources,py)
+	$(PYTHON_BIN)/mypy --config-file .ci/mypy.ini --cache-dir $(TOOLS)/mypy $(call sources,py)
+	$(NODE_BIN)/eslint --config .ci/eslint.config.js .ci/eslint.config.js $(call sources,js)
+	$(NODE_BIN)/tsc --project .ci
+	rubocop --cache false --config .ci/rubocop.yml $(call sources,rb)
+	for file in $(call sources,php); do php -l $$file || exit; done
+	phpcs --standard=PSR12 $(call sources,php)
+	javac -Xlint:all -Werror -cp $(JARS) -d $(TOOLS)/classes $(call sources,java)
+	report=$$(checkstyle -c /google_checks.xml $(call sources,java)) && ! echo "$$report" | grep -F .java
+	shellcheck .ci/install .ci/run $(call sources,sh)
 
 generate:
 	$(GO) generate ./...
@@ -31,6 +64,8 @@ bench:
 bench-peers: build | $(RABBITMQ)
 	$(GO) run ./benchmarks/peers --leveret bin/leveret --loadgen bin/loadgen --rabbitmq $(RABBITMQ) $(PEERS_FLAGS)
 
+tools: $(GOLANGCI_LINT) $(PYTHON_ENV) $(NODE_MODULES) | $(RABBITMQ)
+
 clean:
 	rm -rf bin
 
@@ -39,3 +74,10 @@ $(GOLANGCI_LINT):
 
 $(TOOLS)/rabbitmq:
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge rabbitmq-server=4.2.5
+
+$(PYTHON_ENV): .ci/environment.yml
+	micromamba create --yes --quiet --prefix $(@D) --file $<
+	touch $@
+
+$(NODE_MODULES): .ci/package-lock.json
+	npm ci --prefix .ci --ignore-scripts

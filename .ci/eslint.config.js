@@ -1,0 +1,12 @@
+'use strict';
+
+const js = require('@eslint/js');
+
+module.exports = [
+  js.configs.recommended,
+  {
+    languageOptions: { sourceType: 'commonjs' },
+    // tsc knows Node's globals, and reports undefined names.
+    rules: { 'no-undef': 'off' },
+  },
+];
