@@ -2,12 +2,12 @@ package leveret
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"log/slog"
 	"runtime"
-	"unicode/utf8"
 
-	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/broker"
 )
 
 // Defaults and bounds of Config.
@@ -26,16 +26,24 @@ const (
 	maxDefaultMemoryBudget = 512 << 20
 )
 
+// Off, as Config.Listen, leaves TLS as the only way in.
+const Off = "off"
+
 // Config says how a broker runs. A zero field takes its default.
 type Config struct {
 	// DataDir is where the broker keeps everything. It is created if it is missing.
 	DataDir string
-	// Listen is the address for AMQP. With port 0 it gets a free one.
+	// Listen is the address for AMQP, or Off. With port 0 it gets a free one.
 	Listen string
+	// TLS is for a second listener, that speaks amqps.
+	TLS TLSConfig
 	// HTTPListen is the address for HTTP. If it is empty there is no such listener.
 	HTTPListen string
-	// VHosts are created if they do not exist. "/" always does.
+	// VHosts are created if they do not exist. A new data directory has "/".
 	VHosts []string
+	// FirstUser and FirstPassword take the place of guest in a new data directory.
+	// That user is an administrator, with every permission in "/" and in VHosts.
+	FirstUser, FirstPassword string
 	// Loops is the number of event loops. A busy loop never yields, so the default
 	// leaves two of GOMAXPROCS for the journal and the program, where it can.
 	Loops int
@@ -52,8 +60,15 @@ type Config struct {
 	Logger *slog.Logger
 }
 
+// Validate returns what Start would say against the settings, without looking at
+// files or addresses.
+func (c Config) Validate() error {
+	_, err := c.resolve()
+	return err
+}
+
 // resolve fills in the defaults, and checks the result.
-func (c Config) resolve() (Config, error) {
+func (c Config) resolve() (_ Config, err error) {
 	c.DataDir = cmp.Or(c.DataDir, DefaultDataDir)
 	c.Listen = cmp.Or(c.Listen, DefaultListen)
 	c.Loops = cmp.Or(c.Loops, min(max(runtime.GOMAXPROCS(0)-2, 1), MaxLoops))
@@ -73,11 +88,17 @@ func (c Config) resolve() (Config, error) {
 		return c, fmt.Errorf("the GC's minimum of records is %d, and cannot be negative", c.GCMinRecords)
 	case !(c.GCDeadRatio > 0 && c.GCDeadRatio <= 1):
 		return c, fmt.Errorf("the GC's dead ratio is %v, and must be above 0 and at most 1", c.GCDeadRatio)
+	case c.Listen == Off && c.TLS.Listen == "":
+		return c, errors.New("the AMQP listener is off, and there is none for TLS")
+	case (c.FirstUser == "") != (c.FirstPassword == ""):
+		return c, errors.New("the first user needs both a name and a password")
+	}
+	c.TLS, err = c.TLS.resolve()
+	if c.FirstUser != "" {
+		err = cmp.Or(err, broker.CheckName("first user", c.FirstUser))
 	}
 	for _, name := range c.VHosts {
-		if name == "" || len(name) > codec.MaxShortString || !utf8.ValidString(name) {
-			return c, fmt.Errorf("virtual host %q: a name is 1 to %d bytes of UTF-8", name, codec.MaxShortString)
-		}
+		err = cmp.Or(err, broker.CheckName("virtual host", name))
 	}
-	return c, nil
+	return c, err
 }

@@ -22,7 +22,7 @@ import (
 
 // A Broker is a running broker.
 type Broker struct {
-	addr net.Addr
+	addr, tlsAddr, httpAddr net.Addr
 	// stops undo what Start did, last first.
 	stops []func() error
 	close func() error
@@ -48,8 +48,17 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 	return b, nil
 }
 
-func (b *Broker) start(ctx context.Context, cfg Config) error {
+func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	began := time.Now()
+	front := server.Config{
+		Logger: cfg.Logger, Protocol: amqp.Protocol(Version(), cfg.Logger), Identify: cfg.TLS.LoginFrom.of, OnFailure: b.fail,
+	}
+	// A mistake in these files should not have to wait for a long recovery.
+	if cfg.TLS.Listen != "" {
+		if front.TLS, err = loadCertificates(cfg.TLS, cfg.Logger); err != nil {
+			return err
+		}
+	}
 	lock, err := lockDataDir(cfg.DataDir)
 	if err != nil {
 		return err
@@ -57,50 +66,75 @@ func (b *Broker) start(ctx context.Context, cfg Config) error {
 	b.stops = append(b.stops, lock.Close)
 
 	var web *admin.Server
-	var webAddr string
 	if cfg.HTTPListen != "" {
 		listener, err := listen(ctx, "HTTP", cfg.HTTPListen)
 		if err != nil {
 			return err
 		}
-		web, webAddr = admin.Start(listener, cfg.Logger), listener.Addr().String()
+		web, b.httpAddr = admin.Start(listener, cfg.Logger), listener.Addr()
 		b.stops = append(b.stops, web.Close)
 	}
 
-	core, err := broker.Open(broker.Config{
+	if front.Broker, err = b.openCore(cfg); err != nil {
+		return err
+	}
+	b.stops = append(b.stops, front.Broker.Close)
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
+	if err := b.serve(ctx, cfg, front); err != nil {
+		return err
+	}
+	if web != nil {
+		web.Attach(front.Broker)
+		b.stops = append(b.stops, func() error { web.Detach(); return nil })
+	}
+	cfg.Logger.Info("ready", "amqp", addrText(b.addr), "amqps", addrText(b.tlsAddr), "http", addrText(b.httpAddr),
+		"data_dir", cfg.DataDir, "version", Version(), "loops", cfg.Loops, "memory_budget", cfg.MemoryBudget, "took", time.Since(began))
+	return nil
+}
+
+func (b *Broker) openCore(cfg Config) (*broker.Broker, error) {
+	return broker.Open(broker.Config{
 		Storage: segment.Config{
 			FS: vfs.OS{}, Dir: cfg.DataDir, Pool: new(buffer.Pool), Logger: cfg.Logger,
 			MemoryBudget: cfg.MemoryBudget, JournalLimit: cfg.JournalLimit,
 			GCMinRecords: cfg.GCMinRecords, GCDeadRatio: cfg.GCDeadRatio,
 		},
-		VHosts: cfg.VHosts, Loops: cfg.Loops, OnFailure: b.fail,
+		FirstUser: broker.Credentials{Name: cfg.FirstUser, Password: cfg.FirstPassword},
+		VHosts:    cfg.VHosts, Loops: cfg.Loops, OnFailure: b.fail,
 	})
-	if err != nil {
-		return err
-	}
-	b.stops = append(b.stops, core.Close)
-	if err := context.Cause(ctx); err != nil {
-		return err
-	}
+}
 
-	listener, err := listen(ctx, "AMQP", cfg.Listen)
-	if err != nil {
-		return err
+// serve opens the AMQP listeners, and starts the server on them.
+func (b *Broker) serve(ctx context.Context, cfg Config, front server.Config) (err error) {
+	if cfg.Listen != Off {
+		if front.Listener, err = listen(ctx, "AMQP", cfg.Listen); err != nil {
+			return err
+		}
+		b.addr = front.Listener.Addr()
 	}
-	front, err := server.Start(server.Config{
-		Broker: core, Listener: listener, Logger: cfg.Logger, Protocol: amqp.Protocol(Version(), cfg.Logger), OnFailure: b.fail,
-	})
-	if err != nil {
-		return err
+	if cfg.TLS.Listen != "" {
+		if front.TLSListener, err = listen(ctx, "TLS", cfg.TLS.Listen); err != nil {
+			if front.Listener != nil {
+				_ = front.Listener.Close()
+			}
+			return err
+		}
+		b.tlsAddr = front.TLSListener.Addr()
 	}
-	b.addr, b.stops = listener.Addr(), append(b.stops, front.Close)
-	if web != nil {
-		web.SetReady(true)
-		b.stops = append(b.stops, func() error { web.SetReady(false); return nil })
+	running, err := server.Start(front)
+	if err == nil {
+		b.stops = append(b.stops, running.Close)
 	}
-	cfg.Logger.Info("ready", "amqp", b.addr.String(), "http", webAddr, "data_dir", cfg.DataDir, "version", Version(),
-		"loops", cfg.Loops, "memory_budget", cfg.MemoryBudget, "took", time.Since(began))
-	return nil
+	return err
+}
+
+func addrText(addr net.Addr) string {
+	if addr == nil {
+		return ""
+	}
+	return addr.String()
 }
 
 func listen(ctx context.Context, protocol, address string) (net.Listener, error) {
@@ -113,8 +147,14 @@ func listen(ctx context.Context, protocol, address string) (net.Listener, error)
 	return listener, err
 }
 
-// Addr is the address on which the broker speaks AMQP.
+// Addr is the address on which the broker speaks AMQP, or nil if that is Off.
 func (b *Broker) Addr() net.Addr { return b.addr }
+
+// TLSAddr is the address on which the broker speaks amqps, or nil.
+func (b *Broker) TLSAddr() net.Addr { return b.tlsAddr }
+
+// HTTPAddr is the address on which the broker speaks HTTP, or nil.
+func (b *Broker) HTTPAddr() net.Addr { return b.httpAddr }
 
 // Failed is closed if the broker can no longer store messages. It has confirmed
 // nothing that is not safe. Close it, which returns the cause.

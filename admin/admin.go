@@ -1,73 +1,121 @@
-// Package admin is the broker's HTTP side. It serves the health checks.
+// Package admin is the broker's HTTP side. It serves the health checks, and the
+// part of RabbitMQ's management API that is about users, virtual hosts and
+// permissions. It only translates: the rules are the broker's.
 package admin
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/leveretmq/leveret/broker"
 )
 
 const (
-	requestTimeout = 10 * time.Second
+	// readTimeout is for a whole request, and for the wait for the next.
+	readTimeout = 10 * time.Second
+	// writeTimeout includes the wait for two password hashes and a commit.
+	writeTimeout   = 30 * time.Second
 	maxHeaderBytes = 64 << 10
+	maxBodyBytes   = 256 << 10
+	maxConnections = 128
 )
 
 // A Server answers HTTP requests on a listener.
 type Server struct {
-	http  http.Server
-	ready atomic.Bool
-	done  chan struct{}
+	http        http.Server
+	logger      *slog.Logger
+	attached    atomic.Pointer[attachment] // nil unless the broker is ready
+	connections atomic.Int64
+	serving     sync.WaitGroup // the listener and each connection
+}
+
+// An attachment is a broker for as long as requests may use it.
+type attachment struct {
+	broker *broker.Broker
+	ctx    context.Context // ends when it is detached
+	cancel context.CancelCauseFunc
+	inUse  sync.RWMutex // each request holds a share
 }
 
 // Start serves on a listener, which it will close. The broker is live but not ready.
 func Start(listener net.Listener, logger *slog.Logger) *Server {
-	s := &Server{done: make(chan struct{})}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /health/live", func(w http.ResponseWriter, _ *http.Request) { health(w, true) })
-	mux.HandleFunc("GET /health/ready", func(w http.ResponseWriter, _ *http.Request) { health(w, s.ready.Load()) })
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		respond(w, http.StatusNotImplemented, map[string]string{
-			"error":  "not_implemented",
-			"reason": "the management API, metrics and web console are not supported; see /health/live and /health/ready",
-		})
-	})
+	s := &Server{logger: logger}
 	s.http = http.Server{
-		Handler: mux, ReadTimeout: requestTimeout, WriteTimeout: requestTimeout, MaxHeaderBytes: maxHeaderBytes,
+		Handler: s, ConnState: s.count,
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
 	}
-	go func() {
-		defer close(s.done)
+	s.serving.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			logger.Error("the HTTP listener has failed", "error", err)
 		}
-	}()
+	})
 	return s
 }
 
-// SetReady says whether the broker takes clients.
-func (s *Server) SetReady(ready bool) { s.ready.Store(ready) }
-
-// Close stops the server, and its requests with it.
-func (s *Server) Close() error {
-	err := s.http.Close()
-	<-s.done
-	return err
-}
-
-func health(w http.ResponseWriter, ok bool) {
-	if ok {
-		respond(w, http.StatusOK, map[string]string{"status": "ok"})
-	} else {
-		respond(w, http.StatusServiceUnavailable, map[string]string{"status": "failed"})
+// count keeps HTTP clients from taking the descriptors that storage needs.
+func (s *Server) count(conn net.Conn, state http.ConnState) {
+	switch state {
+	case http.StateNew:
+		if s.serving.Add(1); s.connections.Add(1) > maxConnections {
+			_ = conn.Close()
+		}
+	case http.StateClosed:
+		s.connections.Add(-1)
+		s.serving.Done()
 	}
 }
 
-func respond(w http.ResponseWriter, status int, body any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(body) // the client may have gone
+// Attach says that the broker takes clients, and lets requests use it.
+func (s *Server) Attach(b *broker.Broker) {
+	a := &attachment{broker: b}
+	a.ctx, a.cancel = context.WithCancelCause(context.Background())
+	s.attached.Store(a)
+}
+
+// Detach undoes Attach, and returns once no request uses the broker.
+func (s *Server) Detach() {
+	if a := s.attached.Swap(nil); a != nil {
+		a.cancel(errNotReady)
+		a.inUse.Lock()
+		a.broker = nil
+		a.inUse.Unlock()
+	}
+}
+
+// Close stops the server, and its requests with it.
+func (s *Server) Close() error {
+	s.Detach()
+	err := s.http.Close()
+	s.serving.Wait()
+	return err
+}
+
+// ServeHTTP implements http.Handler.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch r.URL.Path {
+	case "/health/live":
+		health(true).write(w)
+	case "/health/ready":
+		health(s.attached.Load() != nil).write(w)
+	default:
+		answer, err := s.serveAPI(w, r)
+		if err != nil {
+			answer = explain(err)
+		}
+		answer.write(w)
+	}
+}
+
+func health(ok bool) reply {
+	if ok {
+		return found(map[string]string{"status": "ok"})
+	}
+	return reply{http.StatusServiceUnavailable, map[string]string{"status": "failed"}}
 }

@@ -1,46 +1,119 @@
 package broker
 
-import "github.com/leveretmq/leveret/meta"
+import (
+	"fmt"
+	"sync"
+	"unicode/utf8"
 
-// access is the broker's users.
-type access struct{ accounts map[string]*account }
+	"github.com/leveretmq/leveret/broker/password"
+	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/meta"
+)
 
-type account struct{ meta.User }
+// Limits on who and what can be administered.
+const (
+	maxUsers            = 100_000
+	maxVHosts           = 10_000
+	maxPermissions      = 200_000 // of both kinds together
+	maxTopicPermissions = 1000    // of one user in one virtual host
+	maxPatternBytes     = 16 << 10
+	maxDescriptionBytes = 4 << 10
+	maxTags             = 32
+	// maxHashWorkers hash passwords at once, and at most one for two loops.
+	maxHashWorkers = 4
+)
 
-// rights are what one user may do in one virtual host.
-type rights struct{ tags []string }
+// access is the broker's users, and what they may do.
+//
+// A change holds both the topology lock and mu, so either is enough for reading,
+// except that an account's sessions are under mu alone.
+type access struct {
+	passwords *password.Checker
 
-func openMeta(path string, _ Credentials) (*meta.DB, *meta.Topology, error) {
-	return meta.Open(path, meta.PutVHost(meta.VHost{Name: defaultVHost, DefaultQueueType: "classic"}), meta.PutUser(guest()))
+	mu          sync.Mutex
+	accounts    map[string]*account
+	permissions int
+}
+
+// openMeta opens the database. A new one gets the default virtual host and the first user.
+func openMeta(path string, first Credentials) (*meta.DB, *meta.Topology, error) {
+	return meta.Open(path, func() []meta.Change {
+		user := first.row()
+		return []meta.Change{
+			meta.PutVHost(meta.VHost{Name: defaultVHost, DefaultQueueType: fallbackQueueType}),
+			meta.PutUser(user),
+			meta.PutPermission(meta.Permission(fullPermission(user.Name, defaultVHost))),
+		}
+	})
 }
 
 func (b *Broker) restoreAccess(t *meta.Topology) error {
-	b.access.accounts = make(map[string]*account)
-	for _, user := range t.Users {
-		b.access.accounts[user.Name] = &account{user}
-	}
+	a := &b.access
+	a.accounts = make(map[string]*account)
+	a.passwords = password.NewChecker(min(max(len(b.loops)/2, 1), maxHashWorkers))
 	for _, v := range t.VHosts {
-		b.addVHost(v.Name).defaultQueueType = v.DefaultQueueType
+		b.addVHost(v.Name).describe(v)
+	}
+	for _, u := range t.Users {
+		hash, err := password.Parse(u.PasswordHash)
+		if err != nil {
+			return fmt.Errorf("%s: user %q: %w", metaFile, u.Name, err)
+		}
+		a.setUser(u.Name, hash, u.Tags)
+	}
+	for _, p := range t.Permissions {
+		if err := b.restoreRule(Permission(p)); err != nil {
+			return err
+		}
+	}
+	for _, p := range t.TopicPermissions {
+		if err := b.restoreRule(TopicPermission(p)); err != nil {
+			return err
+		}
+	}
+	if name := b.cfg.FirstUser.Name; name != "" && a.accounts[name] == nil {
+		b.logger.Warn("the first user is not created, since the data directory is not new", "user", name)
 	}
 	return nil
 }
 
-func (b *Broker) addConfiguredVHosts() error {
-	for _, name := range b.cfg.VHosts {
-		if b.vhosts[name] == nil {
-			b.addVHost(name).defaultQueueType = "classic"
-			b.commit(nil, meta.PutVHost(meta.VHost{Name: name, DefaultQueueType: "classic"}))
+func (a *access) close() {
+	if a.passwords != nil {
+		a.passwords.Close()
+	}
+}
+
+// administer runs a change of users, permissions or virtual hosts under the
+// locks, and waits until what it returns is stored. It must not run on a loop.
+func (b *Broker) administer(change func() ([]meta.Change, error)) error {
+	b.lockTopology()
+	b.access.mu.Lock()
+	changes, err := change()
+	b.access.mu.Unlock()
+	b.commit(nil, changes...)
+	b.unlockTopology()
+	if err != nil {
+		return err
+	}
+	return b.flushMeta()
+}
+
+// CheckName checks the name of a user, a virtual host or a tag.
+func CheckName(kind, name string) error {
+	if name == "" || len(name) > codec.MaxShortString || !utf8.ValidString(name) {
+		return errorf(PreconditionFailed, "%s %.300q: a name is 1 to %d bytes of UTF-8", kind, name, codec.MaxShortString)
+	}
+	return nil
+}
+
+func checkTags(tags []string) error {
+	if len(tags) > maxTags {
+		return errorf(PreconditionFailed, "there are more than %d tags", maxTags)
+	}
+	for _, tag := range tags {
+		if err := CheckName("tag", tag); err != nil {
+			return err
 		}
 	}
 	return nil
 }
-
-func (*access) close() {}
-
-func (s *Session) enter(evict func(reason string)) error {
-	s.guard.evict = evict
-	s.guard.rights.Store(&rights{tags: s.user.account.Tags})
-	return nil
-}
-
-func (s *Session) leave() { s.guard.evict = nil }

@@ -1,58 +1,144 @@
 package broker
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
-	"encoding/base64"
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
-	"strings"
+	"sync/atomic"
 
+	"github.com/leveretmq/leveret/broker/password"
 	"github.com/leveretmq/leveret/meta"
 )
 
+// The tags that the broker itself gives or heeds.
 const (
-	guestName = "guest"
-	// A hash is this prefix, then base64 of a salt and SHA-256(salt, password).
-	saltedSHA256 = "sha256:"
-	saltBytes    = 4
+	AdministratorTag = "administrator"
+	impersonatorTag  = "impersonator"
 )
 
-// A User is somebody who has logged in.
-type User struct {
-	name    string
-	account *account
+// guestName is the user that can log in from loopback only.
+const guestName = "guest"
+
+// An account is a user, under the locks of access.
+type account struct {
+	name         string
+	hash         *password.Hash
+	tags         []string
+	impersonator atomic.Bool
+	rights       map[string]*rights // by virtual host
+	sessions     map[*Session]struct{}
+}
+
+// A UserSpec describes a user.
+type UserSpec struct {
+	Name string
+	// PasswordHash is in the form of package password. Without one, the user can
+	// log in by certificate only.
+	PasswordHash string
+	Tags         []string
 }
 
 // Credentials are a user's name and password.
 type Credentials struct{ Name, Password string }
 
-// guest is the first user of a new data directory. Its password is no secret.
-func guest() meta.User {
-	salt := make([]byte, saltBytes)
-	_, _ = rand.Read(salt)
-	return meta.User{Name: guestName, PasswordHash: hashPassword(salt, []byte(guestName)), Tags: []string{"administrator"}}
-}
-
-func hashPassword(salt, password []byte) string {
-	sum := sha256.Sum256(slices.Concat(salt, password))
-	return saltedSHA256 + base64.StdEncoding.EncodeToString(slices.Concat(salt, sum[:]))
-}
-
-func passwordMatches(hash string, password []byte) bool {
-	raw, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(hash, saltedSHA256))
-	return err == nil && len(raw) > saltBytes &&
-		subtle.ConstantTimeCompare([]byte(hash), []byte(hashPassword(raw[:saltBytes], password))) == 1
-}
-
-// Login checks a user's password. Its error is for the log, not for the client.
-func (b *Broker) Login(name string, password []byte, fromLoopback bool) (User, error) {
-	user, ok := b.access.accounts[name]
-	switch {
-	case !ok || !passwordMatches(user.PasswordHash, password):
-		return User{}, errorf(AccessRefused, "wrong user name or password")
-	case name == guestName && !fromLoopback:
-		return User{}, errorf(AccessRefused, "user 'guest' can log in from loopback only")
+// row returns the first user of a new data directory. Guest's password is no
+// secret, so it gets a hash that costs nothing.
+func (c Credentials) row() meta.User {
+	hash := password.NewFast([]byte(guestName))
+	if c.Name != "" {
+		hash = password.New([]byte(c.Password))
 	}
-	return User{name, user}, nil
+	return meta.User{Name: cmp.Or(c.Name, guestName), PasswordHash: hash.Text(), Tags: []string{AdministratorTag}}
+}
+
+func (u *account) spec() UserSpec { return UserSpec{u.name, u.hash.Text(), slices.Clone(u.tags)} }
+
+func (a *access) setUser(name string, hash *password.Hash, tags []string) {
+	u := a.accounts[name]
+	if u == nil {
+		u = &account{name: name, rights: make(map[string]*rights), sessions: make(map[*Session]struct{})}
+		a.accounts[name] = u
+	}
+	u.hash, u.tags = hash, slices.Clone(tags)
+	u.impersonator.Store(slices.Contains(tags, impersonatorTag))
+}
+
+func (a *access) account(name string) (*account, error) {
+	if u := a.accounts[name]; u != nil {
+		return u, nil
+	}
+	return nil, errorf(NotFound, "no user '%s'", name)
+}
+
+// Users returns all users, by name.
+func (b *Broker) Users() []UserSpec {
+	b.access.mu.Lock()
+	users := make([]UserSpec, 0, len(b.access.accounts))
+	for _, u := range b.access.accounts {
+		users = append(users, u.spec())
+	}
+	b.access.mu.Unlock()
+	slices.SortFunc(users, func(x, y UserSpec) int { return cmp.Compare(x.Name, y.Name) })
+	return users
+}
+
+// FindUser returns an existing user.
+func (b *Broker) FindUser(name string) (UserSpec, error) {
+	b.access.mu.Lock()
+	defer b.access.mu.Unlock()
+	u, err := b.access.account(name)
+	if err != nil {
+		return UserSpec{}, err
+	}
+	return u.spec(), nil
+}
+
+// PutUser creates or replaces a user, and returns once that is stored. A password
+// that is not empty takes the place of the spec's hash. The user's permissions and
+// sessions stay.
+func (b *Broker) PutUser(ctx context.Context, spec UserSpec, plain string) (created bool, err error) {
+	if err := cmp.Or(CheckName("user", spec.Name), checkTags(spec.Tags)); err != nil {
+		return false, err
+	}
+	hash, err := password.Parse(spec.PasswordHash)
+	if err != nil {
+		return false, errorf(PreconditionFailed, "%v", err)
+	}
+	a := &b.access
+	if plain != "" {
+		if hash, err = a.passwords.Hash(ctx, spec.Name, []byte(plain)); err != nil {
+			return false, errorf(ResourceExhausted, "%v", err)
+		}
+	}
+	err = b.administer(func() ([]meta.Change, error) {
+		if created = a.accounts[spec.Name] == nil; created {
+			if err := checkCount("users", len(a.accounts), maxUsers); err != nil {
+				return nil, err
+			}
+		}
+		a.setUser(spec.Name, hash, spec.Tags)
+		return []meta.Change{meta.PutUser(meta.User{Name: spec.Name, PasswordHash: hash.Text(), Tags: spec.Tags})}, nil
+	})
+	return created, err
+}
+
+// DeleteUser deletes a user with its permissions, closes its sessions, and
+// returns once that is stored.
+func (b *Broker) DeleteUser(name string) error {
+	a := &b.access
+	return b.administer(func() ([]meta.Change, error) {
+		u, err := a.account(name)
+		if err != nil {
+			return nil, err
+		}
+		for s := range u.sessions {
+			s.dismiss(fmt.Sprintf("user '%s' is deleted", name))
+		}
+		for vhost := range u.rights {
+			a.setRights(u, vhost, rights{})
+		}
+		delete(a.accounts, name)
+		return []meta.Change{meta.DeleteUser(name)}, nil
+	})
 }

@@ -28,7 +28,7 @@ func equal[T any](tb testing.TB, got, want T) {
 
 func mustOpen(tb testing.TB, path string, seed ...Change) (*DB, *Topology) {
 	tb.Helper()
-	db, topology, err := Open(path, seed...)
+	db, topology, err := Open(path, seeded(seed...))
 	must(tb, err)
 	tb.Cleanup(func() { _ = db.Close() })
 	return db, topology
@@ -67,3 +67,5 @@ func vhosts(names ...string) (list []VHost) {
 	}
 	return list
 }
+
+func seeded(changes ...Change) func() []Change { return func() []Change { return changes } }

@@ -24,12 +24,13 @@ const settings = smallCache + `
 
 // Open opens the database at path, commits a new epoch, and returns what the
 // database holds. If there is no database yet, it makes one, with the schema
-// and seed in a single transaction; otherwise it ignores seed. The directory
-// must exist, and the caller must keep other brokers out of it.
+// and the changes that seed returns in a single transaction; otherwise it does
+// not call seed, which may be nil. The directory must exist, and the caller must
+// keep other brokers out of it.
 //
 // A file that is refused with [ErrForeign], [ErrNewer] or [ErrDamaged] is left
 // as it was.
-func Open(path string, seed ...Change) (*DB, *Topology, error) {
+func Open(path string, seed func() []Change) (*DB, *Topology, error) {
 	c, topology, err := open(path, seed)
 	if err != nil {
 		return nil, nil, fmt.Errorf("open %s: %w", path, err)
@@ -37,7 +38,7 @@ func Open(path string, seed ...Change) (*DB, *Topology, error) {
 	return newDB(path, c), topology, nil
 }
 
-func open(path string, seed []Change) (*conn, *Topology, error) {
+func open(path string, seed func() []Change) (*conn, *Topology, error) {
 	path, err := resolve(path)
 	if err != nil {
 		return nil, nil, err
@@ -81,7 +82,7 @@ func createPrivate(path string) error {
 	return f.Close()
 }
 
-func startEpoch(c *conn, version int, seed []Change) (topology *Topology, err error) {
+func startEpoch(c *conn, version int, seed func() []Change) (topology *Topology, err error) {
 	if err := configure(c); err != nil {
 		return nil, err
 	}
@@ -89,8 +90,8 @@ func startEpoch(c *conn, version int, seed []Change) (topology *Topology, err er
 		if err := migrate(c, version); err != nil {
 			return err
 		}
-		if version == 0 {
-			if err := c.apply(seed); err != nil {
+		if version == 0 && seed != nil {
+			if err := c.apply(seed()); err != nil {
 				return err
 			}
 		}

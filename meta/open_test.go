@@ -68,7 +68,7 @@ func TestInterruptedFirstOpenLeavesANewDatabase(t *testing.T) {
 	for name, interrupt := range map[string]func(t *testing.T, path string){
 		"after creating the file": func(t *testing.T, path string) { must(t, createPrivate(path)) },
 		"while seeding": func(t *testing.T, path string) {
-			if _, _, err := Open(path, PutQueue(Queue{ID: 1}), PutQueue(Queue{ID: 1})); err == nil {
+			if _, _, err := Open(path, seeded(PutQueue(Queue{ID: 1}), PutQueue(Queue{ID: 1}))); err == nil {
 				t.Fatal("a bad seed was accepted")
 			}
 		},
@@ -126,7 +126,7 @@ func TestLogIsFoundThroughASymlink(t *testing.T) {
 }
 
 func TestMissingDirectoryIsAnError(t *testing.T) {
-	if _, _, err := Open(filepath.Join(t.TempDir(), "missing", "meta.db")); !errors.Is(err, fs.ErrNotExist) {
+	if _, _, err := Open(filepath.Join(t.TempDir(), "missing", "meta.db"), nil); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v, want %v", err, fs.ErrNotExist)
 	}
 }
@@ -186,7 +186,7 @@ func TestRefusedFileIsLeftUntouched(t *testing.T) {
 			path = tc.spoil(t, path)
 			before := files(t, path)
 
-			db, _, err := Open(path, putVHost("/"))
+			db, _, err := Open(path, seeded(putVHost("/")))
 			if err == nil {
 				must(t, db.Close())
 			}

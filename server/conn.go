@@ -38,6 +38,7 @@ type Conn struct {
 	fd      int
 	remote  net.Addr
 	handler Handler
+	tunnel  *tunnel // nil unless it speaks TLS
 
 	carry     *buffer.Buffer // input that the handler has not used, from carryFrom on
 	carryFrom int
@@ -99,6 +100,13 @@ func (c *Conn) Park(wait broker.Wait, then func()) {
 // ParkUntilWritten stops reading until the client has taken all its output.
 func (c *Conn) ParkUntilWritten() { c.Park(func() bool { return c.out == nil }, nil) }
 
+// Interrupt drops what the connection is parked for, calls act, and reads on. It is
+// for what happens to a connection from outside, and must not be called from Read.
+func (c *Conn) Interrupt(act func()) {
+	c.wait, c.then = nil, act
+	c.resume()
+}
+
 func (c *Conn) resume() {
 	if c.closed {
 		return
@@ -122,6 +130,10 @@ func (c *Conn) updatePlug() {
 		if err := setReading(c.loop.pollFD, c.fd, !c.unplugged); err != nil {
 			c.Abort(err)
 		}
+	}
+	// The end of TLS counts, as that of a socket does, once all before it is handled.
+	if c.tunnel != nil && c.tunnel.ended != nil && !c.unplugged && !c.finished {
+		c.Abort(c.tunnel.ended)
 	}
 }
 
@@ -224,22 +236,29 @@ func (c *Conn) flush() {
 	case c.abort != nil:
 		_ = c.loop.events.Close(c.socket) // it complains, but closes, if the socket is unplugged
 		return
-	case c.out != nil && !c.full:
+	case (c.out != nil || c.tunnel != nil) && !c.full:
 		c.write()
 	}
-	if c.finished && c.out == nil {
+	if c.finished && c.out == nil && !c.full {
 		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // if the client has gone, the next read says so
 	}
 }
 
+func (c *Conn) writeOutput() (done bool, err error) {
+	if c.tunnel != nil {
+		return c.tunnel.writeTo(c.fd, c.out, c.finished, c.loop.plaintext)
+	}
+	return c.out.writeTo(c.fd)
+}
+
 func (c *Conn) write() {
-	done, err := c.out.writeTo(c.fd)
+	done, err := c.writeOutput()
 	if err == nil && !done {
 		c.full, err = true, c.loop.watcher.watch(c)
 	}
 	if err != nil {
 		c.Abort(err)
-	} else if done {
+	} else if done && c.out != nil {
 		c.dropOutput()
 		c.lastWrite = c.loop.now
 		c.handler.Written()
@@ -263,4 +282,7 @@ func (c *Conn) release(cause error) {
 	c.handler.Closed(cause)
 	c.dropCarry()
 	c.dropOutput()
+	if c.tunnel != nil {
+		c.tunnel.wire.dropSealed()
+	}
 }

@@ -97,11 +97,10 @@ func (e *engine) stop() error {
 
 // enroll hands a socket to the loop. It must not be called once gnet is stopping,
 // or it would never return.
-func (lp *loop) enroll(socket net.Conn) error {
-	c := &Conn{loop: lp, remote: socket.RemoteAddr()}
+func (lp *loop) enroll(socket net.Conn, t *tunnel) error {
+	c := &Conn{loop: lp, remote: socket.RemoteAddr(), tunnel: t}
 	results, err := lp.events.Enroll(gnet.NewContext(context.Background(), c), socket)
 	if err != nil {
-		_ = socket.Close()
 		return err
 	}
 	return (<-results).Err

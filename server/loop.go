@@ -25,6 +25,8 @@ type loop struct {
 	pollFD   int
 	doorbell *os.File
 	watcher  *writeWatcher
+	// plaintext holds TLS input while it is handled, and a record while it is gathered.
+	plaintext []byte
 
 	conns     map[*Conn]struct{}
 	dirty     []*Conn // have output to write, or are to be closed
@@ -62,7 +64,11 @@ func (lp *loop) rung() {
 
 func (lp *loop) received(c *Conn, data []byte) {
 	lp.readClock()
-	c.receive(data)
+	if c.tunnel == nil {
+		c.receive(data)
+	} else {
+		c.decrypt(data)
+	}
 	if len(data) < shortReadBytes && (lp.flushDue || lp.now.Sub(lp.idleSince) < busyGap) {
 		lp.flushSoon()
 	} else {
@@ -90,6 +96,10 @@ func (lp *loop) opened(c *Conn) {
 	c.lastRead, c.lastWrite = lp.now, lp.now
 	lp.conns[c] = struct{}{}
 	c.handler = lp.server.cfg.Protocol(c)
+	if c.tunnel != nil {
+		c.decrypt(nil) // what came with the end of the handshake
+		lp.flushSoon()
+	}
 }
 
 func (lp *loop) closed(c *Conn, cause error) {
@@ -101,9 +111,7 @@ func (lp *loop) closed(c *Conn, cause error) {
 }
 
 func (lp *loop) ended() {
-	select {
-	case <-lp.server.stopping:
-	default:
+	if lp.server.running.Err() == nil {
 		lp.server.cfg.OnFailure(errors.New("an event loop has ended"))
 	}
 }
@@ -124,9 +132,7 @@ func (lp *loop) hold() broker.Wait {
 func (lp *loop) dismiss() broker.Wait {
 	lp.holding = false
 	for c := range lp.conns {
-		c.wait, c.then = nil, nil
-		c.handler.Dismiss()
-		c.resume()
+		c.Interrupt(c.handler.Dismiss)
 	}
 	return func() bool { return len(lp.conns) == 0 }
 }

@@ -83,19 +83,37 @@ func (o *output) cutPart() {
 	}
 }
 
+// unwritten reports whether anything is left to write or to take.
+func (o *output) unwritten() bool {
+	o.cutPart()
+	return o.next < len(o.parts)
+}
+
+// take removes as many bytes as scratch holds, or all that are left. They are
+// copied to scratch only if they are not in one piece.
+func (o *output) take(scratch []byte) []byte {
+	filled := 0
+	for filled < len(scratch) && o.next < len(o.parts) {
+		part := o.parts[o.next]
+		n := min(len(part), len(scratch)-filled)
+		if o.parts[o.next] = part[n:]; n == len(part) {
+			o.next++
+		}
+		if filled == 0 && (n == len(scratch) || o.next == len(o.parts)) {
+			return part[:n]
+		}
+		filled += copy(scratch[filled:], part[:n])
+	}
+	return scratch[:filled]
+}
+
 // writeTo writes until all is written, or the socket is full.
 func (o *output) writeTo(fd int) (done bool, err error) {
-	o.cutPart()
-	for o.next < len(o.parts) {
+	for o.unwritten() {
 		parts := o.parts[o.next:min(len(o.parts), o.next+maxPartsPerWrite)]
-		n, err := writeParts(fd, parts)
-		switch {
-		case errors.Is(err, unix.EINTR):
-			continue
-		case errors.Is(err, unix.EAGAIN):
-			return false, nil
-		case err != nil:
-			return false, os.NewSyscallError("write", err)
+		n, err := writeSome(fd, parts)
+		if err != nil {
+			return false, err
 		}
 		for _, part := range parts {
 			if n < len(part) {
@@ -109,7 +127,19 @@ func (o *output) writeTo(fd int) (done bool, err error) {
 	return true, nil
 }
 
-func writeParts(fd int, parts [][]byte) (int, error) { return unix.Writev(fd, parts) }
+// writeSome writes what the socket takes now, which may be nothing.
+func writeSome(fd int, parts [][]byte) (int, error) {
+	for {
+		switch n, err := unix.Writev(fd, parts); {
+		case err == nil:
+			return n, nil
+		case errors.Is(err, unix.EAGAIN):
+			return 0, nil
+		case !errors.Is(err, unix.EINTR):
+			return 0, os.NewSyscallError("write", err)
+		}
+	}
+}
 
 func (c *Conn) dropOutput() {
 	o := c.out

@@ -8,6 +8,8 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"log/slog"
 	"net"
@@ -15,19 +17,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/leveretmq/leveret/broker"
 )
 
 const (
 	// tickInterval is how often connections check their timeouts.
 	tickInterval = 500 * time.Millisecond
-	// reservedDescriptors are kept from connections, for storage and the rest.
-	reservedDescriptors = 192
-	// maxEnrolling connections are on their way to a loop, each with two descriptors.
-	maxEnrolling     = 32
-	acceptRetryDelay = 50 * time.Millisecond
 
 	// A stop waits this long for confirms, and then for clients to take their leave.
 	confirmsTimeout = 4 * time.Second
@@ -36,16 +31,21 @@ const (
 
 // Config says what a Server serves.
 type Config struct {
-	Broker   *broker.Broker
-	Listener net.Listener
-	Logger   *slog.Logger
+	Broker *broker.Broker
+	Logger *slog.Logger
+	// Either listener may be nil. Both yield plain TCP sockets.
+	Listener, TLSListener net.Listener
+	// TLS is for the clients of TLSListener.
+	TLS *tls.Config
+	// Identify returns the user that a verified client certificate names, if any.
+	Identify func(*x509.Certificate) string
 	// Protocol returns the handler of a new connection.
 	Protocol func(*Conn) Handler
 	// OnFailure is called if a loop ends by itself.
 	OnFailure func(error)
 }
 
-// A Server serves a broker on a listener.
+// A Server serves a broker on its listeners.
 type Server struct {
 	cfg      Config
 	engine   *engine
@@ -53,71 +53,53 @@ type Server struct {
 	conns    atomic.Int64
 	maxConns int64
 
-	stopping  chan struct{}
+	enrolling     chan struct{} // holds one for each connection on its way to a loop
+	enrolled      atomic.Uint64
+	lastComplaint atomic.Pointer[time.Time]
+
+	running   context.Context // ends when Close begins
+	stop      context.CancelFunc
 	accepting sync.WaitGroup
 	ticking   sync.WaitGroup
 	stopTicks context.CancelFunc
 }
 
 // Start starts one event loop for each of the broker's, and accepts connections.
-// The listener is the server's from then on, also after an error.
+// The listeners are the server's from then on, also after an error.
 func Start(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg, stopping: make(chan struct{}), maxConns: maxConnections()}
+	s := &Server{cfg: cfg, enrolling: make(chan struct{}, maxEnrolling), maxConns: maxConnections()}
+	s.running, s.stop = context.WithCancel(context.Background())
 	for _, work := range cfg.Broker.Loops() {
-		s.loops = append(s.loops, &loop{server: s, work: work, conns: make(map[*Conn]struct{})})
+		lp := &loop{server: s, work: work, conns: make(map[*Conn]struct{})}
+		if cfg.TLSListener != nil {
+			lp.plaintext = make([]byte, readBytes+recordBytes)
+		}
+		s.loops = append(s.loops, lp)
 	}
 	var err error
 	if s.engine, err = startEngine(s.loops); err != nil {
-		return nil, errors.Join(err, cfg.Listener.Close())
+		s.stop()
+		return nil, errors.Join(err, s.closeListeners())
 	}
 	var ticks context.Context
 	ticks, s.stopTicks = context.WithCancel(context.Background())
 	s.ticking.Go(func() { s.tick(ticks) })
-	s.accepting.Go(s.accept)
+	if cfg.Listener != nil {
+		s.accepting.Go(s.acceptPlain)
+	}
+	if cfg.TLSListener != nil {
+		s.accepting.Go(s.acceptTLS)
+	}
 	return s, nil
 }
 
-func maxConnections() int64 {
-	var limit unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it cannot fail for this resource
-	descriptors := int64(min(limit.Cur, 1<<30))
-	return max(descriptors-reservedDescriptors, descriptors/4)
-}
-
-func (s *Server) accept() {
-	enrolling := make(chan struct{}, maxEnrolling)
-	var lastComplaint time.Time
-	complain := func(message string, attrs ...any) {
-		if time.Since(lastComplaint) > time.Second {
-			lastComplaint = time.Now()
-			s.cfg.Logger.Warn(message, attrs...)
+func (s *Server) closeListeners() (err error) {
+	for _, listener := range []net.Listener{s.cfg.Listener, s.cfg.TLSListener} {
+		if listener != nil {
+			err = errors.Join(err, listener.Close())
 		}
 	}
-	for next := 0; ; next++ {
-		socket, err := s.cfg.Listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		} else if err != nil {
-			complain("cannot accept a connection", "error", err)
-			time.Sleep(acceptRetryDelay)
-			continue
-		}
-		if s.conns.Add(1) > s.maxConns {
-			s.conns.Add(-1)
-			complain("connection refused: raise the limit on open files to allow more", "connections", s.maxConns)
-			_ = socket.Close()
-			continue
-		}
-		lp := s.loops[next%len(s.loops)]
-		enrolling <- struct{}{}
-		s.accepting.Go(func() {
-			defer func() { <-enrolling }()
-			if err := lp.enroll(socket); err != nil {
-				s.conns.Add(-1)
-				s.cfg.Logger.Warn("cannot take on a connection", "error", err)
-			}
-		})
-	}
+	return err
 }
 
 func (s *Server) tick(ctx context.Context) {
@@ -138,9 +120,9 @@ func (s *Server) tick(ctx context.Context) {
 // Close stops reading, sends the confirms that are owed, says goodbye to each
 // client, and stops the loops.
 func (s *Server) Close() error {
-	close(s.stopping)
+	s.stop()
 	s.cfg.Broker.BeginStop()
-	err := s.cfg.Listener.Close()
+	err := s.closeListeners()
 	s.accepting.Wait()
 	s.onEachLoop(confirmsTimeout, (*loop).hold)
 	s.onEachLoop(goodbyeTimeout, (*loop).dismiss)

@@ -21,7 +21,7 @@ type commands struct {
 // environment variable and, but for --config, a key of the file.
 type settings struct {
 	DataDir      directory       `placeholder:"DIR" default:"${data_dir}" help:"Where messages and metadata are kept (default: ${default})."`
-	Listen       address         `placeholder:"HOST:PORT" default:"${listen}" help:"Address for AMQP (default: ${default})."`
+	Listen       optionalAddress `placeholder:"HOST:PORT" default:"${listen}" help:"Address for AMQP, or off (default: ${default})."`
 	HTTPListen   optionalAddress `placeholder:"HOST:PORT" default:"${http_listen}" help:"Address for HTTP, or off (default: ${default})."`
 	VHosts       []string        `name:"vhost" placeholder:"NAME" sep:"none" help:"Virtual host to create at start, besides /. Repeatable."`
 	Loops        count           `placeholder:"N" help:"Event loops (default: one for each usable CPU)."`
@@ -32,6 +32,17 @@ type settings struct {
 	LogLevel     logLevel        `placeholder:"LEVEL" default:"info" help:"One of debug, info, warn and error (default: ${default})."`
 	LogFormat    logFormat       `placeholder:"FORMAT" default:"text" help:"Either text or json (default: ${default})."`
 	Config       string          `placeholder:"FILE" help:"TOML file of settings."`
+
+	FirstUser         string `group:"First user" placeholder:"NAME" help:"Administrator of a new data directory, in place of guest."`
+	FirstPassword     string `group:"First user" placeholder:"TEXT" help:"Its password. Other programs can see a flag, so prefer the variable or a file."`
+	FirstPasswordFile string `group:"First user" placeholder:"FILE" help:"File that holds its password."`
+
+	TLSListen     optionalAddress          `group:"TLS" placeholder:"HOST:PORT" help:"Address for amqps, such as :5671 (default: off)."`
+	TLSCert       string                   `group:"TLS" placeholder:"FILE" help:"The broker's certificate and its chain, in PEM. These files are reloaded when they change."`
+	TLSKey        string                   `group:"TLS" placeholder:"FILE" help:"The certificate's key, in PEM."`
+	TLSClientCA   string                   `group:"TLS" placeholder:"FILE" help:"Authorities of client certificates, in PEM."`
+	TLSClientCert clientCert               `group:"TLS" placeholder:"RULE" default:"optional" help:"Either optional or required (default: ${default})."`
+	TLSLoginFrom  leveret.CertificateField `group:"TLS" placeholder:"FIELD" help:"What names the user in an EXTERNAL login: distinguished-name (default), common-name, dns, email or uri."`
 }
 
 var defaults = kong.Vars{
@@ -58,7 +69,7 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 	}
 	return leveret.Config{
 		DataDir:      string(s.DataDir),
-		Listen:       string(s.Listen),
+		Listen:       cmp.Or(string(s.Listen), leveret.Off),
 		HTTPListen:   string(s.HTTPListen),
 		VHosts:       s.VHosts,
 		Loops:        int(s.Loops),
@@ -67,6 +78,12 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 		GCMinRecords: int(s.GCMinRecords),
 		GCDeadRatio:  float64(s.GCDeadRatio),
 		Logger:       slog.New(handler),
+
+		FirstUser: s.FirstUser, FirstPassword: s.FirstPassword,
+		TLS: leveret.TLSConfig{
+			Listen: string(s.TLSListen), CertFile: s.TLSCert, KeyFile: s.TLSKey,
+			ClientCAFile: s.TLSClientCA, RequireClientCert: s.TLSClientCert == "required", LoginFrom: s.TLSLoginFrom,
+		},
 	}
 }
 
@@ -115,6 +132,12 @@ func parse(args, environ []string) (invocation, error) {
 	}
 	// Put the flags that were given back on top.
 	if _, err := parsed.Apply(); err != nil {
+		return invocation{}, err
+	}
+	if err := cli.Serve.readPasswordFile(); err != nil {
+		return invocation{}, err
+	}
+	if err := cli.Serve.config(io.Discard).Validate(); err != nil {
 		return invocation{}, err
 	}
 	return invocation{command: parsed.Command(), settings: cli.Serve, warnings: warnings}, nil

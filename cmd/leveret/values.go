@@ -46,9 +46,15 @@ func (d *directory) UnmarshalText(text []byte) error {
 	return nil
 }
 
-type address string
+// An optionalAddress is empty if its listener is turned off. The word "off"
+// exists because an empty variable counts as unset.
+type optionalAddress string
 
-func (a *address) UnmarshalText(text []byte) error {
+func (a *optionalAddress) UnmarshalText(text []byte) error {
+	if len(text) == 0 || string(text) == leveret.Off {
+		*a = ""
+		return nil
+	}
 	_, port, err := net.SplitHostPort(string(text))
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
@@ -56,20 +62,8 @@ func (a *address) UnmarshalText(text []byte) error {
 	if err != nil {
 		return fmt.Errorf("%q is not HOST:PORT or :PORT, with a port up to 65535", text)
 	}
-	*a = address(text)
+	*a = optionalAddress(text)
 	return nil
-}
-
-// An optionalAddress is empty if its listener is turned off. The word "off"
-// exists because an empty variable counts as unset.
-type optionalAddress address
-
-func (a *optionalAddress) UnmarshalText(text []byte) error {
-	if len(text) == 0 || string(text) == "off" {
-		*a = ""
-		return nil
-	}
-	return (*address)(a).UnmarshalText(text)
 }
 
 type count int
@@ -135,5 +129,14 @@ func (f *logFormat) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not text or json", text)
 	}
 	*f = logFormat(format)
+	return nil
+}
+
+type clientCert string
+
+func (c *clientCert) UnmarshalText(text []byte) error {
+	if *c = clientCert(text); *c != "optional" && *c != "required" {
+		return fmt.Errorf("%q is not optional or required", text)
+	}
 	return nil
 }

@@ -1,10 +1,8 @@
 package amqp
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
-	"net"
 	"runtime"
 	"time"
 
@@ -52,7 +50,7 @@ func startFrame(version string) []byte {
 			AppendString("version", compatibleVersion).
 			AppendString("leveret_version", version).
 			AppendString("platform", runtime.Version()),
-		Mechanisms: []byte("PLAIN AMQPLAIN"),
+		Mechanisms: []byte(passwordMechanisms),
 		Locales:    []byte("en_US"),
 	}
 	return start.Append(nil, 0)
@@ -64,8 +62,21 @@ func (c *connection) greet(header []byte) {
 		c.refuse(fmt.Errorf("unknown protocol header %q", header))
 		return
 	}
-	c.conn.Write(c.start)
-	c.state = awaitingStartOk
+	if c.state = awaitingStartOk; c.conn.CertifiedName() == "" {
+		c.conn.Write(c.start)
+	} else {
+		c.conn.Write(offerCertificateLogin(c.start))
+	}
+}
+
+// offerCertificateLogin returns the result of startFrame with one more mechanism.
+func offerCertificateLogin(frame []byte) []byte {
+	var start codec.ConnectionStart
+	f, _, _ := codec.ParseFrame(frame, len(frame))
+	_, args, _ := codec.SplitMethod(f.Payload)
+	_ = start.Decode(args)
+	start.Mechanisms = []byte(passwordMechanisms + " " + certificateMechanism)
+	return start.Append(nil, 0)
 }
 
 // refuse ends a handshake without a word, as the specification asks before tuning is done.
@@ -99,27 +110,6 @@ func (c *connection) handleHandshake(f *codec.Frame) error {
 	return nil
 }
 
-func (c *connection) login(m *codec.ConnectionStartOk) {
-	c.client = readClient(m.ClientProperties)
-	name, password, err := credentials(string(m.Mechanism), m.Response)
-	if err != nil {
-		c.refuse(err)
-		return
-	}
-	address, _ := c.conn.RemoteAddr().(*net.TCPAddr)
-	if c.user, err = c.conn.Broker().Login(string(name), password, address != nil && address.IP.IsLoopback()); err != nil {
-		if c.client.wantsLoginFailure {
-			code, text := explain(fault(codec.AccessRefused,
-				"Login was refused using authentication mechanism %s. For details see the broker logfile.", m.Mechanism))
-			c.sendClose(&codec.ConnectionClose{ReplyCode: code, ReplyText: text})
-		}
-		c.refuse(fmt.Errorf("login of %.255q: %w", name, err))
-		return
-	}
-	c.send(0, &codec.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMax, Heartbeat: heartbeatSeconds})
-	c.state = awaitingTuneOk
-}
-
 func readClient(properties codec.Table) client {
 	value, _ := properties.Get("capabilities")
 	capabilities, _ := value.Table()
@@ -139,22 +129,6 @@ func stringField(t codec.Table, name string) []byte {
 	value, _ := t.Get(name)
 	text, _ := value.Bytes()
 	return text
-}
-
-func credentials(mechanism string, response []byte) (name, password []byte, err error) {
-	switch mechanism {
-	case "PLAIN": // authorization identity, user name and password
-		if parts := bytes.SplitN(response, []byte{0}, 3); len(parts) == 3 {
-			return parts[1], parts[2], nil
-		}
-	case "AMQPLAIN":
-		if t := codec.Table(response); t.Validate() == nil {
-			return stringField(t, "LOGIN"), stringField(t, "PASSWORD"), nil
-		}
-	default:
-		return nil, nil, fmt.Errorf("authentication mechanism %q is not supported", mechanism)
-	}
-	return nil, nil, fmt.Errorf("malformed %s response", mechanism)
 }
 
 func (c *connection) tune(m *codec.ConnectionTuneOk) {

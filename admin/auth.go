@@ -1,0 +1,103 @@
+package admin
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/leveretmq/leveret/broker"
+)
+
+// A role is the tags of which a user needs one.
+type role struct {
+	name string
+	tags []string
+}
+
+var (
+	manager       = role{"management", []string{"management", "policymaker", "monitoring", broker.AdministratorTag}}
+	monitor       = role{"monitor", []string{"monitoring", broker.AdministratorTag}}
+	administrator = role{"administrator", []string{broker.AdministratorTag}}
+)
+
+func (r role) includes(user broker.User) bool {
+	return slices.ContainsFunc(user.Tags(), func(tag string) bool { return slices.Contains(r.tags, tag) })
+}
+
+var (
+	errNoLogin = &refusal{status: http.StatusUnauthorized}
+	// RabbitMQ spells this one with a z, and the others with an s.
+	errLoginFailed = &refusal{http.StatusUnauthorized, "not_authorized", "Not_Authorized"}
+	errCrossSite   = &refusal{http.StatusForbidden, "forbidden", "requests from another site's page are refused"}
+)
+
+// checkHeaders refuses what can be refused without the broker.
+func checkHeaders(w http.ResponseWriter, r *http.Request) error {
+	if crossSite(r) {
+		return errCrossSite
+	}
+	if _, _, ok := r.BasicAuth(); !ok {
+		w.Header().Set("WWW-Authenticate", `Basic realm="Leveret Management"`)
+		return errNoLogin
+	}
+	return nil
+}
+
+// crossSite reports whether a browser sends the request for another origin's
+// page, in which case it may add a login that it remembers.
+func crossSite(r *http.Request) bool {
+	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
+		return site != "same-origin" && site != "none"
+	}
+	if origin := r.Header.Get("Origin"); origin != "" {
+		parsed, err := url.Parse(origin)
+		return err != nil || !strings.EqualFold(parsed.Host, r.Host)
+	}
+	return false
+}
+
+// origin says where a request comes from. A page can reach loopback under a name
+// that its own DNS answers for, and a proxy on loopback speaks for anybody.
+func origin(r *http.Request) broker.Origin {
+	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
+	host := (&url.URL{Host: r.Host}).Hostname()
+	address, _ := netip.ParseAddr(host)
+	local := address.IsLoopback() || strings.EqualFold(host, "localhost")
+	proxied := r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
+	return broker.Origin{Address: remote.Addr().Unmap(), Indirect: !local || proxied}
+}
+
+// authorize logs the caller in, and checks its role.
+func (s *Server) authorize(r *request, hr *http.Request, needed role) (err error) {
+	name, password, _ := hr.BasicAuth()
+	over := make(chan struct{})
+	attempt := r.broker.Login(name, []byte(password), origin(hr), func() { close(over) })
+	if !attempt.Over() {
+		select {
+		case <-over:
+		case <-r.ctx.Done():
+			return context.Cause(r.ctx)
+		}
+	}
+	if r.caller, err = attempt.Result(); kindOf(err) == broker.AccessRefused {
+		s.logger.Warn("HTTP login refused", "client", hr.RemoteAddr, "user", name[:min(len(name), maxLoggedNameBytes)], "reason", err)
+		return errLoginFailed
+	} else if err != nil {
+		return err
+	}
+	for _, role := range []role{manager, needed} {
+		if !role.includes(r.caller) {
+			return &refusal{http.StatusUnauthorized, "not_authorised", "Not " + role.name + " user"}
+		}
+	}
+	return nil
+}
+
+const maxLoggedNameBytes = 255
+
+func whoami(r *request) (reply, error) {
+	return found(map[string]any{"name": r.caller.Name(), "tags": tags(r.caller.Tags()), "is_internal_user": true}), nil
+}

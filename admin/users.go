@@ -1,0 +1,81 @@
+package admin
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/broker/password"
+)
+
+const defaultAlgorithm = "sha256"
+
+// algorithmNames has the API's name for each algorithm of package password.
+var algorithmNames = map[string]string{
+	"sha256":               "rabbit_password_hashing_sha256",
+	"sha512":               "rabbit_password_hashing_sha512",
+	"md5":                  "rabbit_password_hashing_md5",
+	password.SlowAlgorithm: "leveret_password_hashing_pbkdf2_sha256",
+}
+
+type userJSON struct {
+	Name         string   `json:"name"`
+	PasswordHash string   `json:"password_hash"`
+	Algorithm    string   `json:"hashing_algorithm"`
+	Tags         tags     `json:"tags"`
+	Limits       struct{} `json:"limits"`
+}
+
+func userForm(u broker.UserSpec) userJSON {
+	algorithm, hash, _ := strings.Cut(u.PasswordHash, ":")
+	return userJSON{Name: u.Name, PasswordHash: hash, Algorithm: algorithmNames[cmp.Or(algorithm, defaultAlgorithm)], Tags: u.Tags}
+}
+
+func listUsers(r *request) (reply, error) { return listOf(r.broker.Users(), userForm), nil }
+
+func getUser(r *request) (reply, error) {
+	u, err := r.broker.FindUser(r.user)
+	return found(userForm(u)), err
+}
+
+func putUser(r *request) (reply, error) {
+	var body struct {
+		Password     string         `json:"password"`
+		PasswordHash string         `json:"password_hash"`
+		Algorithm    string         `json:"hashing_algorithm"`
+		Tags         *tags          `json:"tags"`
+		Limits       map[string]any `json:"limits"`
+	}
+	switch err := r.decode(&body); {
+	case err != nil:
+		return reply{}, err
+	case body.Tags == nil:
+		return reply{}, badRequest("tags_not_present")
+	case body.Password != "" && body.PasswordHash != "":
+		return reply{}, badRequest("both_password_and_password_hash_are_provided")
+	case len(body.Limits) > 0:
+		return reply{}, badRequest("a user's limits are not supported")
+	}
+	hash, err := hashText(body.Algorithm, body.PasswordHash)
+	if err != nil {
+		return reply{}, err
+	}
+	created, err := r.broker.PutUser(r.ctx, broker.UserSpec{Name: r.user, PasswordHash: hash, Tags: *body.Tags}, body.Password)
+	return stored(created), err
+}
+
+// hashText joins the API's two fields into the broker's one.
+func hashText(algorithmName, hash string) (string, error) {
+	if hash == "" {
+		return "", nil
+	}
+	for algorithm, name := range algorithmNames {
+		if name == cmp.Or(algorithmName, algorithmNames[defaultAlgorithm]) {
+			return algorithm + ":" + hash, nil
+		}
+	}
+	return "", badRequest(fmt.Sprintf("hashing_algorithm %.64q is not supported", algorithmName))
+}
+
+func deleteUser(r *request) (reply, error) { return noContent, r.broker.DeleteUser(r.user) }
