@@ -56,8 +56,18 @@ type crashPublisher struct {
 	confirmed []crashMessage
 }
 
+// A crashRoute says where a message is published, and with which headers.
+type crashRoute func(crashMessage) (exchange, key string, headers amqp.Table)
+
+func directOrFanned(m crashMessage) (exchange, key string, headers amqp.Table) {
+	if m.fanned() {
+		exchange = crashExchange
+	}
+	return exchange, crashQueues[0], nil
+}
+
 // run publishes until the connection is lost, and calls started at the first confirm.
-func (p *crashPublisher) run(c *client, started func()) {
+func (p *crashPublisher) run(c *client, route crashRoute, started func()) {
 	type pending struct {
 		message crashMessage
 		confirm *amqp.DeferredConfirmation
@@ -67,12 +77,9 @@ func (p *crashPublisher) run(c *client, started func()) {
 		defer close(window)
 		for {
 			p.last++
-			exchange := ""
-			if p.last.fanned() {
-				exchange = crashExchange
-			}
-			confirm, err := c.PublishWithDeferredConfirm(exchange, crashQueues[0], false, false,
-				amqp.Publishing{DeliveryMode: amqp.Persistent, Body: payload(uint64(p.last), p.last.size())})
+			exchange, key, headers := route(p.last)
+			confirm, err := c.PublishWithDeferredConfirm(exchange, key, false, false,
+				amqp.Publishing{DeliveryMode: amqp.Persistent, Headers: headers, Body: payload(uint64(p.last), p.last.size())})
 			if err != nil {
 				return
 			}
@@ -172,6 +179,15 @@ func numberFromEnv(t *testing.T, name string, otherwise int) int {
 	return n
 }
 
+// crashTimes returns a seeded source of durations below a limit.
+func crashTimes(t *testing.T) func(limit time.Duration) time.Duration {
+	t.Helper()
+	seed := numberFromEnv(t, "E2E_CRASH_SEED", rand.IntN(1<<30))
+	t.Logf("E2E_CRASH_SEED=%d", seed)
+	random := rand.New(rand.NewPCG(uint64(seed), 0))
+	return func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
+}
+
 // crashUnderLoad lets the load run for the given time after its first confirm, and kills the broker.
 func (b *broker) crashUnderLoad(after time.Duration, publishers []*crashPublisher, ledgers []*crashLedger) {
 	b.t.Helper()
@@ -191,7 +207,7 @@ func (b *broker) crashUnderLoad(after time.Duration, publishers []*crashPublishe
 	announce := sync.OnceFunc(func() { started <- true })
 	for _, p := range publishers {
 		c := b.connect()
-		load.Go(func() { p.run(c, announce) })
+		load.Go(func() { p.run(c, directOrFanned, announce) })
 	}
 	receive(b.t, started)
 	time.Sleep(after)
@@ -201,10 +217,7 @@ func (b *broker) crashUnderLoad(after time.Duration, publishers []*crashPublishe
 func TestRandomKillsUnderLoadLoseNoConfirmedMessage(t *testing.T) {
 	t.Parallel()
 	b := startBroker(t, "--memory-budget", "16MiB", "--journal-limit", "16MiB", "--gc-min-records", "100")
-	seed := numberFromEnv(t, "E2E_CRASH_SEED", rand.IntN(1<<30))
-	t.Logf("E2E_CRASH_SEED=%d", seed)
-	random := rand.New(rand.NewPCG(uint64(seed), 0))
-	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
+	upTo := crashTimes(t)
 
 	var publishers []*crashPublisher
 	for i := range crashPublishers {

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -22,55 +23,65 @@ func TestBrokerNamesItselfAndTheRabbitMQLevelItMatches(t *testing.T) {
 	}
 }
 
-func TestMissingFeaturesAreRefusedByName(t *testing.T) {
+func TestStreamsAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	leveretOnly(t)
-	q := connect(t).queue()
-	number := func(name string) codec.Table { return codec.Table{}.AppendInt(name, 5) }
-	text := codec.Table(nil).AppendString
-	queue := func(args codec.Table) []byte {
-		return on(1, &codec.QueueDeclare{Queue: []byte(unique()), Durable: true, Arguments: args})
+	q := unique()
+	err := connect(t).tryDeclare(q, amqp.Table{"x-queue-type": "stream"})
+	contains(t, "error", fmt.Sprint(err), "stream")
+	refused(t, connect(t).lookUpQueue(q), amqp.NotFound)
+}
+
+func TestDeathCountsGrowWhenAClientRepublishesThem(t *testing.T) {
+	t.Parallel()
+	leveretOnly(t)
+	c := connect(t)
+	work, wait := c.retryLoop(classicType)
+	sub := c.consume(work)
+	var headers amqp.Table
+	for round := range int64(3) {
+		c.send("", wait, withHeaders("a", headers))
+		d := sub.gets("a")
+		equal(t, "x-death", deaths(t, d), []amqp.Table{death(wait, "expired", round+1, "", wait)})
+		headers = d.Headers
 	}
-	exchange := func(kind string, args codec.Table) []byte {
-		return on(1, &codec.ExchangeDeclare{Exchange: []byte(unique()), Type: []byte(kind), Arguments: args})
+}
+
+func TestQuorumQueueHasNoDeliveryLimitUnlessAsked(t *testing.T) {
+	t.Parallel()
+	leveretOnly(t)
+	const redeliveries = 50 // RabbitMQ stops at 20
+	c := connect(t)
+	q := c.declare(quorumType)
+	c.publish("", q, "a")
+	sub := c.consume(q)
+	for range redeliveries {
+		must(t, sub.next().Reject(true))
 	}
-	message := func(properties codec.PropertyValues) []byte {
-		return append(on(1, to(q)), contentHeader(1, 0, properties.Append(nil)...)...)
-	}
-	copies := func(header string) []byte {
-		return message(codec.PropertyValues{Headers: codec.Table{}.AppendArray(header, codec.Array{}.AppendString(q))})
-	}
-	for name, frames := range map[string][]byte{
-		"tx.select":                on(1, &codec.TxSelect{}),
-		"exchange.bind":            on(1, &codec.ExchangeBind{Destination: []byte("amq.topic"), Source: []byte("amq.direct")}),
-		"headers":                  exchange("headers", nil),
-		"alternate-exchange":       exchange("direct", text("alternate-exchange", "amq.fanout")),
-		"x-message-ttl":            queue(number("x-message-ttl")),
-		"x-expires":                queue(number("x-expires")),
-		"x-max-length":             queue(number("x-max-length")),
-		"x-max-length-bytes":       queue(number("x-max-length-bytes")),
-		"x-max-priority":           queue(number("x-max-priority")),
-		"x-delivery-limit":         queue(number("x-delivery-limit")),
-		"x-overflow":               queue(text("x-overflow", "reject-publish")),
-		"x-dead-letter-exchange":   queue(text("x-dead-letter-exchange", "amq.fanout")),
-		"x-single-active-consumer": queue(codec.Table{}.AppendBool("x-single-active-consumer", true)),
-		"quorum":                   queue(text("x-queue-type", "quorum")),
-		"stream":                   queue(text("x-queue-type", "stream")),
-		"x-priority":               on(1, &codec.BasicConsume{Queue: []byte(q), Arguments: number("x-priority")}),
-		"amq.rabbitmq.reply-to":    on(1, &codec.BasicConsume{Queue: []byte("amq.rabbitmq.reply-to"), NoAck: true}),
-		"expiration":               message(codec.PropertyValues{Expiration: []byte("1000")}),
-		"CC":                       copies("CC"),
-		"BCC":                      copies("BCC"),
-	} {
-		t.Run(name, func(t *testing.T) {
-			r := openRaw(t, shared)
-			r.write(frames)
-			got := r.closure()
-			withCode(codec.NotImplemented)(t, got)
-			contains(t, "text", got.text, name)
-		})
-	}
-	connect(t).holds(q)
+	equal[any](t, "count", sub.gets("a*").Headers["x-delivery-count"], int64(redeliveries))
+}
+
+// RabbitMQ looks for overdue acks only once a minute.
+func TestOverdueAckClosesTheChannelWhenItIsDue(t *testing.T) {
+	t.Parallel()
+	leveretOnly(t)
+	const timeout = 1000
+	forEachQueueType(t, func(t *testing.T, c *client, kind amqp.Table) {
+		q := c.declare(kind, amqp.Table{"x-consumer-timeout": timeout})
+		c.publish("", q, "acked")
+		must(t, c.get(q).Ack(false))
+
+		for _, take := range []func(*client){func(s *client) { s.get(q) }, func(s *client) { s.consume(q).next() }} {
+			c.publish("", q, "held")
+			s, start := connect(t), time.Now()
+			failsPrecondition(t, s.closes(func() error { take(s); return nil }),
+				"delivery acknowledgement on channel 1 timed out. Timeout value used: %d ms. "+
+					"This timeout value can be configured, see consumers doc guide to learn more", timeout)
+			notBefore(t, start, timeout)
+			c.awaitReady(q, 1)
+			c.holds(q, "held*")
+		}
+	})
 }
 
 func TestArgumentsWithNothingToDoOnOneNodeAreAccepted(t *testing.T) {

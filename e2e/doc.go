@@ -12,6 +12,8 @@
 //	E2E_AMQP_URL      Run the protocol tests against this broker, and skip the
 //	                  tests that need the binary or that only Leveret passes.
 //	                  The reference is RabbitMQ 4.2.5.
-//	E2E_CRASH_ROUNDS  How many times the crash test kills the broker.
-//	E2E_CRASH_SEED    The seed of the crash test, which logs the one it used.
+//	E2E_CRASH_ROUNDS  How many times each crash test kills the broker.
+//	E2E_CRASH_SEED    The seed of the crash tests, which log the one they used.
+//	E2E_DELAYED       How many messages the scale tests delay.
+//	E2E_BACKLOG       How many messages the scale test of expiry lets pile up.
 package e2e

@@ -25,9 +25,17 @@ func TestBrokerOffersWhatClientsLookFor(t *testing.T) {
 	capabilities, _ := connect(t).conn.Properties["capabilities"].(amqp.Table)
 	for _, name := range []string{
 		"publisher_confirms", "basic.nack", "consumer_cancel_notify", "authentication_failure_close", "per_consumer_qos",
+		"exchange_exchange_bindings", "consumer_priorities", "direct_reply_to",
 	} {
 		equal[any](t, name, capabilities[name], true)
 	}
+}
+
+func TestUpdateSecretIsAnsweredAndLeavesChannelsOpen(t *testing.T) {
+	t.Parallel()
+	r := openRaw(t, shared)
+	r.callOn(0, &codec.ConnectionUpdateSecret{NewSecret: []byte(shared.Password), Reason: []byte("refresh")})
+	r.roundTrip()
 }
 
 func amqplainLogin(user, password string, capabilities ...string) *codec.ConnectionStartOk {

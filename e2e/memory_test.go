@@ -25,8 +25,10 @@ func floodBytes() int {
 }
 
 // watchMemory fails the test if the broker's heap is ever seen over memoryBound.
-// It does nothing under the race detector, whose own memory would be counted.
-func (b *broker) watchMemory() {
+func (b *broker) watchMemory() { b.watchMemoryUpTo(memoryBound) }
+
+// watchMemoryUpTo does nothing under the race detector, whose own memory would be counted.
+func (b *broker) watchMemoryUpTo(bound int) {
 	if raceEnabled {
 		return
 	}
@@ -45,8 +47,8 @@ func (b *broker) watchMemory() {
 	b.t.Cleanup(func() {
 		highest := <-peak
 		b.t.Logf("RssAnon peaked at %d MiB", highest/mib)
-		if highest > memoryBound {
-			b.t.Errorf("want at most %d MiB", memoryBound/mib)
+		if highest > bound {
+			b.t.Errorf("want at most %d MiB", bound/mib)
 		}
 	})
 }

@@ -43,12 +43,14 @@ type stream struct {
 	size      int
 	published uint64
 	confirms  confirmLedger
+	// properties gives those of the message with that id.
+	properties func(id uint64) []byte
 }
 
 func (r *raw) stream(target *codec.BasicPublish, size int) *stream {
 	r.t.Helper()
 	r.call(&codec.ConfirmSelect{})
-	return &stream{r: r, target: target, size: size}
+	return &stream{r: r, target: target, size: size, properties: func(uint64) []byte { return persistentProperties }}
 }
 
 // publish sends the next count messages, and waits until all are confirmed.
@@ -58,7 +60,7 @@ func (s *stream) publish(count int) {
 	for end := s.published + uint64(count); s.published < end; {
 		for batch = batch[:0]; s.published < end && len(batch) < streamBatchBytes; s.published++ {
 			body = appendPayload(body[:0], s.published, s.size)
-			batch = s.r.appendMessage(batch, s.target, persistentProperties, body)
+			batch = s.r.appendMessage(batch, s.target, s.properties(s.published), body)
 		}
 		s.r.write(batch)
 		s.confirms.await(s.r, max(s.published, streamWindow)-streamWindow, s.published)
