@@ -41,6 +41,15 @@ func putAll(t *Topology) []Change {
 	for _, u := range t.Users {
 		changes = append(changes, PutUser(u))
 	}
+	for _, p := range t.Permissions {
+		changes = append(changes, PutPermission(p))
+	}
+	for _, p := range t.TopicPermissions {
+		changes = append(changes, PutTopicPermission(p))
+	}
+	for _, b := range t.ExchangeBindings {
+		changes = append(changes, PutExchangeBinding(b))
+	}
 	for _, e := range t.Exchanges {
 		changes = append(changes, PutExchange(e))
 	}
@@ -154,6 +163,7 @@ func TestNoChangeScansATable(t *testing.T) {
 	for _, change := range []Change{
 		PutUser(User{}), PutBinding(Binding{}),
 		DeleteExchange("", ""), DeleteQueue(1), DeleteBinding(Binding{}), ClearTombstone(1),
+		DeleteExchangeBinding(ExchangeBinding{}), DeleteUser(""), DeletePermission("", ""), DeleteTopicPermission("", "", ""),
 	} {
 		for _, s := range change.statements {
 			var unused int

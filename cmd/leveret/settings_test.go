@@ -3,6 +3,7 @@ package main
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -139,6 +140,34 @@ func TestEverySourceCanTurnHTTPOff(t *testing.T) {
 	}
 }
 
+func TestTLSCanBeTheOnlyWayIn(t *testing.T) {
+	want := defaultConfig()
+	want.Listen, want.TLS = leveret.Off, leveret.TLSConfig{
+		Listen: ":5671", CertFile: "c", KeyFile: "k", ClientCAFile: "ca", RequireClientCert: true, LoginFrom: leveret.CommonName,
+	}
+	checkConfig(t, sources{
+		flags:     "--listen off --tls-listen :5671 --tls-cert c",
+		variables: "LEVERET_TLS_KEY=k LEVERET_TLS_CLIENT_CA=ca",
+		file:      "tls-client-cert = 'required'\ntls_login_from = 'common-name'",
+	}.resolve(t).settings, want)
+}
+
+func TestPasswordFileIsOneLineFromAnyEditor(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "secret")
+	for text, want := range map[string]string{
+		"a b": "a b", "a b\n": "a b", "\uFEFFa b\r\n": "a b", " a \n\n": " a ",
+		"": "", "\n": "", "a\nb": "", "\xff\xfea\x00": "", strings.Repeat("a", maxSecretBytes+1): "",
+	} {
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		inv, err := parse([]string{"serve", "--first-user", "ann", "--first-password-file", path}, nil)
+		if got := inv.settings.FirstPassword; got != want || (err != nil) != (want == "") {
+			t.Errorf("%.20q gives %q, %v", text, got, err)
+		}
+	}
+}
+
 func TestUnknownVariablesAreWarnedOf(t *testing.T) {
 	got := sources{variables: "LEVERET_DATADIR=x LEVERET_PORT=5673 PATH=/bin"}.resolve(t).warnings
 	want := []string{
@@ -162,6 +191,13 @@ func TestMistakesAreNamedOnOneLine(t *testing.T) {
 		`--journal-limit: "9EiB" is not a size`:          {flags: "--journal-limit 9EiB"},
 		`--log-format: "xml" is not text or json`:        {flags: "--log-format xml"},
 		`open missing.toml: no such file`:                {flags: "--config missing.toml", file: "loops = 1"},
+
+		`--tls-client-cert: "yes" is not optional`: {flags: "--tls-client-cert yes"},
+		`--tls-login-from: "cn" is not`:            {flags: "--tls-login-from cn"},
+		`needs a certificate file and a key file`:  {flags: "--tls-listen :5671"},
+		`needs both a name and a password`:         {variables: "LEVERET_FIRST_USER=ann"},
+		`first-password-file: open missing`:        {flags: "--first-user ann --first-password-file missing"},
+		`first-password-file are both set`:         {flags: "--first-password-file f", variables: "LEVERET_FIRST_PASSWORD=p"},
 
 		`LEVERET_LOG_LEVEL: "loud" is not debug`:                                 {variables: "LEVERET_LOG_LEVEL=loud"},
 		`LEVERET_LOOPS: "many" is not`:                                           {variables: "LEVERET_LOOPS=many", flags: "--loops 1"},
