@@ -26,7 +26,7 @@ const (
 	maxDefaultMemoryBudget = 512 << 20
 )
 
-// Off, as Config.Listen, leaves TLS as the only way in.
+// Off is the value of Config.Listen that leaves TLS as the only way in.
 const Off = "off"
 
 // Config says how a broker runs. A zero field takes its default.

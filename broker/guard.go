@@ -130,7 +130,7 @@ func (g *guard) mayPublish(names *nameRule, exchange []byte) bool {
 // authorizeTopic checks that the session's user may publish (mayWrite) or bind
 // (mayRead) with a key on a topic exchange. Keys in CC and BCC count too.
 func (s *Session) authorizeTopic(p permission, exchange string, key []byte) error {
-	if len(s.guard.rights.Load().topics) == 0 {
+	if s.guard.rights.Load().topics == nil {
 		return nil
 	}
 	return s.matchTopic(p, exchange, key)

@@ -43,6 +43,9 @@ func (u *account) rightsIn(vhost string) rights {
 func (a *access) setRights(u *account, vhost string, r rights) {
 	old := u.rightsIn(vhost)
 	a.permissions += r.count() - old.count()
+	if len(r.topics) == 0 {
+		r.topics = nil // which is quicker to test for
+	}
 	for p := range r.anyName {
 		r.anyName[p] = r.names != nil && r.names.patterns[p].matchesAll()
 	}

@@ -12,6 +12,8 @@
 //	E2E_AMQP_URL      Run the protocol tests against this broker, and skip the
 //	                  tests that need the binary or that only Leveret passes.
 //	                  The reference is RabbitMQ 4.2.5.
+//	E2E_HTTP_URL      That broker's management API, with an administrator's
+//	                  login. Without it, the tests of access are skipped.
 //	E2E_CRASH_ROUNDS  How many times each crash test kills the broker.
 //	E2E_CRASH_SEED    The seed of the crash tests, which log the one they used.
 //	E2E_DELAYED       How many messages the scale tests delay.

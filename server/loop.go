@@ -81,7 +81,7 @@ func (lp *loop) received(c *Conn, data []byte) {
 // once. Whatever that leads to waits until other sockets have had their turn.
 func (lp *loop) flush() {
 	lp.work.Flush()
-	for i := 0; i < len(lp.dirty); i++ {
+	for i := 0; i < len(lp.dirty); i++ { //nolint:intrange // a flush can add to the list
 		lp.dirty[i].flush()
 	}
 	clear(lp.dirty)

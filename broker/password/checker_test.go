@@ -26,8 +26,9 @@ func stalledChecker(t *testing.T) (c *Checker, resume func()) {
 	return c, resume
 }
 
-func cheapSlowHash(password string) *Hash {
-	return newHash(SlowAlgorithm, 1, slowSaltBytes, []byte(password))
+// cheapSlowHash is of the password "right".
+func cheapSlowHash() *Hash {
+	return newHash(SlowAlgorithm, 1, slowSaltBytes, []byte("right"))
 }
 
 func check(c *Checker, name string, h *Hash, password string, source netip.Addr) <-chan error {
@@ -45,7 +46,7 @@ func expect(t *testing.T, outcome <-chan error, want error) {
 
 func TestStormOfOnePasswordCostsOneHash(t *testing.T) {
 	c, resume := stalledChecker(t)
-	h := cheapSlowHash("right")
+	h := cheapSlowHash()
 	var outcomes []<-chan error
 	for range 1000 {
 		outcomes = append(outcomes, check(c, "ann", h, "right", here))
@@ -66,7 +67,7 @@ func TestEveryWrongLoginWaitsForAHash(t *testing.T) {
 	c, resume := stalledChecker(t)
 	var outcomes []<-chan error
 	for name, h := range map[string]*Hash{
-		"unknown": nil, "unknown too": nil, "imported": NewFast([]byte("right")), "passwordless": {}, "new": cheapSlowHash("right"),
+		"unknown": nil, "unknown too": nil, "imported": NewFast([]byte("right")), "passwordless": {}, "new": cheapSlowHash(),
 	} {
 		if c.Known(name, h, []byte("wrong")) {
 			t.Errorf("%s is let in", name)
@@ -84,7 +85,7 @@ func TestEveryWrongLoginWaitsForAHash(t *testing.T) {
 
 func TestFloodKeepsOutNeitherKnownPasswordsNorOtherAddresses(t *testing.T) {
 	c, resume := stalledChecker(t)
-	ann := cheapSlowHash("right")
+	ann := cheapSlowHash()
 	ann.known.Store(new(c.fingerprint("ann", []byte("right"))))
 	var order []string // only the one worker appends
 	var all sync.WaitGroup
@@ -96,7 +97,7 @@ func TestFloodKeepsOutNeitherKnownPasswordsNorOtherAddresses(t *testing.T) {
 		c.Check("ann", ann, fmt.Append(nil, i), here, note("flood"))
 	}
 	expect(t, check(c, "ann", ann, "one more", here), ErrBusy)
-	c.Check("bob", cheapSlowHash("right"), []byte("right"), there, note("bob"))
+	c.Check("bob", cheapSlowHash(), []byte("right"), there, note("bob"))
 	resume()
 	all.Wait()
 	if !c.Known("ann", ann, []byte("right")) || slices.Index(order, "bob") != 1 {
@@ -117,7 +118,7 @@ func TestQueueIsBoundedOverAllAddresses(t *testing.T) {
 func TestCheckThatWaitedTooLongIsDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, resume := stalledChecker(t)
-		outcome := check(c, "ann", cheapSlowHash("right"), "right", here)
+		outcome := check(c, "ann", cheapSlowHash(), "right", here)
 		time.Sleep(maxWait + 1)
 		resume()
 		expect(t, outcome, ErrBusy)
