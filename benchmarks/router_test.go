@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/router"
 )
 
@@ -33,13 +34,13 @@ func routerTopicBinding(i, serial int, suffix string) (pattern, key string) {
 }
 
 // routeInTurn routes the keys round and round. Each must match want destinations.
-func routeInTurn(b *testing.B, r router.Router, want int, keys ...[]byte) {
+func routeInTurn[K ~[]byte](b *testing.B, route func(K, *router.Matches), want int, keys ...K) {
 	b.ReportAllocs()
 	var m router.Matches
 	next := 0
 	for b.Loop() {
 		m.Reset()
-		r.Route(keys[next], &m)
+		route(keys[next], &m)
 		if len(m.List()) != want {
 			b.Fatalf("key %q matched %d destinations, want %d", keys[next], len(m.List()), want)
 		}
@@ -63,7 +64,7 @@ func BenchmarkRouterTopic(b *testing.B) {
 				_, key := routerTopicBinding(random.IntN(bindings), serial, suffix)
 				keys[serial] = []byte(key)
 			}
-			routeInTurn(b, r, 1, keys...)
+			routeInTurn(b, r.Route, 1, keys...)
 		}
 	}
 	for _, bindings := range []int{100, 10_000, 100_000} {
@@ -77,7 +78,7 @@ func BenchmarkRouterTopic(b *testing.B) {
 func BenchmarkRouterTopicFullOfWildcards(b *testing.B) {
 	r := router.NewTopic()
 	r.Bind(strings.Repeat("#.a.", 63)+"#.z", 0)
-	routeInTurn(b, r, 0, []byte(strings.Repeat("a.", 127)+"a"))
+	routeInTurn(b, r.Route, 0, []byte(strings.Repeat("a.", 127)+"a"))
 }
 
 func BenchmarkRouterDirect(b *testing.B) {
@@ -87,7 +88,7 @@ func BenchmarkRouterDirect(b *testing.B) {
 		keys[i] = fmt.Appendf(nil, "queue-%d", i)
 		r.Bind(string(keys[i]), router.Dest(i))
 	}
-	routeInTurn(b, r, 1, keys...)
+	routeInTurn(b, r.Route, 1, keys...)
 }
 
 func BenchmarkRouterFanout(b *testing.B) {
@@ -96,7 +97,42 @@ func BenchmarkRouterFanout(b *testing.B) {
 	for d := range router.Dest(queues) {
 		r.Bind("", d)
 	}
-	routeInTurn(b, r, queues, nil)
+	routeInTurn(b, r.Route, queues, nil)
+}
+
+// All bindings share one header, and many share each of the other two.
+func BenchmarkRouterHeaders(b *testing.B) {
+	for _, bindings := range []int{100, 10_000} {
+		b.Run(fmt.Sprint("bindings=", bindings), func(b *testing.B) {
+			r := router.NewHeaders()
+			messages := make([]codec.Table, bindings)
+			for i := range messages {
+				arguments := codec.Table{}.AppendString("app", "shop").
+					AppendInt("region", int64(i%10)).AppendString("tenant", fmt.Sprint("tenant-", i/10))
+				r.Bind(arguments, router.Dest(i%routerDests))
+				messages[i] = arguments.AppendString("trace", "0123456789abcdef")
+			}
+			routeInTurn(b, r.Route, 1, messages...)
+		})
+	}
+}
+
+func BenchmarkRouterHash(b *testing.B) {
+	keys := make([][]byte, routerKeys)
+	for i := range keys {
+		keys[i] = fmt.Append(nil, "order-", i)
+	}
+	for _, dests := range []int{10, 100, 500} {
+		for _, weights := range []int{1, 10} {
+			b.Run(fmt.Sprintf("dests=%d/weights=%d", dests, weights), func(b *testing.B) {
+				r := router.NewHash()
+				for d := range dests {
+					r.Bind(fmt.Sprint("queue-", d), 1+d%weights, router.Dest(d))
+				}
+				routeInTurn(b, r.Route, 1, keys...)
+			})
+		}
+	}
 }
 
 // Each operation unbinds the oldest of a steady number of bindings and binds a

@@ -154,3 +154,17 @@ func liveHeap() int64 {
 	runtime.ReadMemStats(&stats)
 	return int64(stats.HeapAlloc)
 }
+
+func TestHitsCountMatchesThatTheSetAlreadyHolds(t *testing.T) {
+	forEachRouter(t, func(t *testing.T, r Router) {
+		r.Bind("key", 1)
+		var m Matches
+		m.Add(1)
+		if r.Route([]byte("key"), &m); m.Hits() != 2 || len(m.List()) != 1 {
+			t.Errorf("%d hits on %v", m.Hits(), m.List())
+		}
+		if m.Reset(); m.Hits() != 0 {
+			t.Errorf("%d hits after a reset", m.Hits())
+		}
+	})
+}
