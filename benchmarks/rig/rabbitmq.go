@@ -11,6 +11,9 @@ import (
 	"strings"
 )
 
+// rabbitStarted is in the last line that RabbitMQ prints as it starts.
+const rabbitStarted = "completed with"
+
 // StartRabbitMQ runs the RabbitMQ installed under prefix, with no plugins but
 // those that opts names, and returns once it accepts connections. The prefix is
 // laid out as conda-forge's package is: Erlang in bin, and the server in
@@ -50,20 +53,18 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 		if err != nil {
 			return err
 		}
-		listeners := []string{node.amqpPort}
+		// The management port opens before the API behind it works, so ports are
+		// not enough to go by.
+		started := func() bool { return bytes.Contains(script.output(), []byte(rabbitStarted)) && accepts(node.amqpPort) }
+		if err := script.await(ctx, started); err != nil {
+			return err
+		}
 		b.URL = guestURL("amqp", loopback(node.amqpPort)) + "/"
 		if opts.TLS {
-			listeners = append(listeners, node.tlsPort)
 			b.TLSURL = guestURL("amqps", loopback(node.tlsPort)) + "/"
 		}
 		if opts.Management {
-			listeners = append(listeners, node.httpPort)
 			b.HTTPURL = guestURL("http", loopback(node.httpPort))
-		}
-		for _, port := range listeners {
-			if err := script.await(ctx, func() bool { return accepts(port) }); err != nil {
-				return err
-			}
 		}
 		b.PID, err = node.pid()
 		return err
