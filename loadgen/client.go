@@ -34,7 +34,9 @@ const (
 // A client is a blocking connection, for everything before and after the load.
 // It asks for no heartbeats, and never reads past the reply that it waits for.
 type client struct {
-	conn       *net.TCPConn
+	tcp        *net.TCPConn
+	tls        *tlsSession // nil without TLS
+	conn       net.Conn    // whichever of those carries AMQP
 	unwatch    func() bool
 	broker     string // product and version
 	maxPayload int
@@ -48,7 +50,11 @@ func dial(ctx context.Context, addr address) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{conn: conn.(*net.TCPConn)}
+	c := &client{tcp: conn.(*net.TCPConn), conn: conn}
+	if addr.tls != nil {
+		c.tls = newTLSSession(conn, addr.tls)
+		c.conn = c.tls
+	}
 	c.unwatch = context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, func() { conn.Close() }) })
 	if err := c.handshake(ctx, addr); err != nil {
 		c.abort()
@@ -188,15 +194,18 @@ func (c *client) readFrame() (codec.Frame, error) {
 }
 
 // detach ends the client, and returns its socket, non-blocking and unknown to
-// the runtime's poller.
-func (c *client) detach() (fd int, err error) {
+// the runtime's poller, with any TLS session on it.
+func (c *client) detach() (fd int, session *tlsSession, err error) {
 	defer c.abort()
-	raw, err := c.conn.SyscallConn()
+	raw, err := c.tcp.SyscallConn()
 	if err != nil {
-		return 0, err
+		return 0, nil, err
+	}
+	if c.tls != nil {
+		c.tls.wire.detached = true
 	}
 	controlErr := raw.Control(func(socket uintptr) { fd, err = unix.FcntlInt(socket, unix.F_DUPFD_CLOEXEC, 0) })
-	return fd, cmp.Or(controlErr, err)
+	return fd, c.tls, cmp.Or(controlErr, err)
 }
 
 // close says goodbye and hangs up.
@@ -207,7 +216,7 @@ func (c *client) close(ctx context.Context) error {
 
 func (c *client) abort() {
 	c.unwatch()
-	c.conn.Close()
+	c.tcp.Close()
 }
 
 var errHungUp = errors.New("the broker hung up")

@@ -2,49 +2,129 @@ package loadgen
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
+	"slices"
+	"strconv"
 
 	"github.com/leveretmq/leveret/codec"
 )
 
+const consumerTag = "loadgen"
+
+// A subscription is a consumer that is to be started.
+type subscription struct {
+	name   string
+	queue  int // where its messages end
+	relays bool
+}
+
 // connect opens the consumers' connections and then the publishers'.
 func (e *engine) connect(ctx context.Context, addr address, t *topology) error {
+	if err := e.connectConsumers(ctx, addr, t); err != nil {
+		return err
+	}
 	w := &e.workload
-	consumers := w.Queues * w.Consumers
-	connections := min(w.ConsumerConnections, consumers)
-	for i := range connections {
-		err := e.attach(ctx, addr, fmt.Sprintf("consumer connection %d", i), func(c *client, s *socket) error {
-			for consumer := i; consumer < consumers; consumer += connections {
-				queue := consumer / w.Consumers
-				if err := subscribe(ctx, c, w, t.queues[queue]); err != nil {
-					return err
-				}
-				s.addChannel(e.ledger.newCursor(queue))
-			}
-			s.peek = min(w.Size, c.maxPayload) >= longFrameBytes
-			return nil
-		})
-		if err != nil {
-			return err
+	envelopes := newEnvelopes(*w, t, addr.user)
+	var replyCursors []*cursor // by queue; publishers use separate parts of them
+	if w.ReplyTo > 0 {
+		for queue := range t.queues {
+			replyCursors = append(replyCursors, e.ledger.newCursor(queue))
 		}
 	}
 	for i := range w.Publishers {
 		err := e.attach(ctx, addr, fmt.Sprintf("publisher %d", i), func(c *client, s *socket) error {
-			s.publisher = newPublisher(i, *w, t, e.ledger, c.maxPayload)
-			s.addChannel(cursor{})
+			s.publisher = newPublisher(i, t, envelopes, e.ledger, c.maxPayload)
+			s.addChannel(replyCursors...)
 			e.publishers = append(e.publishers, s.publisher)
 			e.enlist(s)
-			_, err := c.openChannel(ctx)
-			if err == nil && w.Confirms > 0 {
-				err = c.call(ctx, publishChannel, &codec.ConfirmSelect{}, &codec.ConfirmSelectOk{})
-			}
-			return err
+			return openPublishChannel(ctx, c, w)
 		})
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func openPublishChannel(ctx context.Context, c *client, w *Workload) error {
+	switch _, err := c.openChannel(ctx); {
+	case err != nil:
+		return err
+	case w.Confirms > 0:
+		return c.call(ctx, publishChannel, &codec.ConfirmSelect{}, &codec.ConfirmSelectOk{})
+	case w.Tx > 0:
+		return c.call(ctx, publishChannel, &codec.TxSelect{}, &codec.TxSelectOk{})
+	case w.ReplyTo > 0:
+		consume := codec.BasicConsume{Queue: []byte(replyToQueue), ConsumerTag: []byte(consumerTag), NoAck: true}
+		return c.call(ctx, publishChannel, &consume, &codec.BasicConsumeOk{})
+	}
+	return nil
+}
+
+// connectConsumers deals the consumers out to their connections.
+func (e *engine) connectConsumers(ctx context.Context, addr address, t *topology) error {
+	w := &e.workload
+	var all []subscription
+	for queue := range t.queues {
+		if w.relayPasses() > 0 {
+			all = append(all, subscription{name: t.entries[queue], queue: queue, relays: true})
+		}
+		if w.ReplyTo == 0 {
+			all = append(all, slices.Repeat([]subscription{{name: t.queues[queue], queue: queue}}, w.Consumers)...)
+		}
+	}
+	connections := min(w.ConsumerConnections, len(all))
+	ranks := make([]int, w.Queues)
+	for i := range connections {
+		err := e.attach(ctx, addr, fmt.Sprintf("consumer connection %d", i), func(c *client, s *socket) error {
+			for next := i; next < len(all); next += connections {
+				if err := e.subscribe(ctx, c, s, all[next], ranks[all[next].queue]); err != nil {
+					return err
+				}
+				ranks[all[next].queue]++
+			}
+			s.peek = min(w.Size, c.maxPayload) >= longFrameBytes
+			if w.ReplyTo > 0 {
+				s.responder = &responder{maxPayload: c.maxPayload, body: make([]byte, w.Size)}
+				rand.Read(s.responder.body)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// subscribe starts a consumer, on a queue that has rank others. It gets a
+// channel of its own, unless it is to share a global prefetch.
+func (e *engine) subscribe(ctx context.Context, c *client, s *socket, sub subscription, rank int) error {
+	w := &e.workload
+	if !w.GlobalPrefetch || len(s.channels) == 0 {
+		number, err := c.openChannel(ctx)
+		if err == nil && w.Ack != AckAuto {
+			qos := codec.BasicQos{PrefetchCount: uint16(w.Prefetch), Global: w.GlobalPrefetch}
+			err = c.call(ctx, number, &qos, &codec.BasicQosOk{})
+		}
+		if err != nil {
+			return err
+		}
+		s.addChannel()
+	}
+	ch := &s.channels[len(s.channels)-1]
+	consume := codec.BasicConsume{Queue: []byte(sub.name), ConsumerTag: []byte(consumerTag), NoAck: w.Ack == AckAuto}
+	if w.GlobalPrefetch {
+		consume.ConsumerTag = strconv.AppendInt(nil, int64(len(ch.cursors)), 10)
+	}
+	if w.ConsumerPriority {
+		consume.Arguments = consume.Arguments.AppendInt("x-priority", int64(rank))
+	}
+	ch.cursor = e.ledger.rankedCursor(sub.queue, rank)
+	ch.cursor.relays = sub.relays
+	ch.cursors = append(ch.cursors, ch.cursor)
+	return c.call(ctx, ch.number, &consume, &codec.BasicConsumeOk{})
 }
 
 // attach dials, lets prepare set the connection up, and hands it to the loop.
@@ -62,23 +142,10 @@ func (e *engine) attach(ctx context.Context, addr address, name string, prepare 
 	if err := prepare(c, s); err != nil {
 		return s.blame(err)
 	}
-	if s.fd, err = c.detach(); err != nil {
+	if s.fd, s.tls, err = c.detach(); err != nil {
 		return s.blame(err)
 	}
 	e.sockets = append(e.sockets, s)
 	e.open++
 	return e.poller.add(s.fd, s.id)
-}
-
-// subscribe starts a consumer on a new channel.
-func subscribe(ctx context.Context, c *client, w *Workload, queue string) error {
-	channel, err := c.openChannel(ctx)
-	if err == nil && w.Ack != AckAuto {
-		err = c.call(ctx, channel, &codec.BasicQos{PrefetchCount: uint16(w.Prefetch)}, &codec.BasicQosOk{})
-	}
-	if err != nil {
-		return err
-	}
-	consume := codec.BasicConsume{Queue: []byte(queue), ConsumerTag: []byte("loadgen"), NoAck: w.Ack == AckAuto}
-	return c.call(ctx, channel, &consume, &codec.BasicConsumeOk{})
 }

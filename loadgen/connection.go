@@ -16,6 +16,7 @@ type connection struct {
 	latency  *latencyRecorder
 
 	publisher *publisher // nil on a consumers' connection
+	responder *responder // nil unless its consumers answer requests
 	channels  []channel  // by number, less one
 	unacked   []uint16   // channels that owe a multiple ack
 
@@ -24,31 +25,39 @@ type connection struct {
 	streaming *channel
 	frameLeft int
 
-	readAt  tick
-	replies []byte
-	blocked string // the broker's reason, while it blocks this connection
-	closed  bool   // the broker has sent close-ok
+	readAt       tick
+	readMessages int // in that read, counted under a global prefetch
+	replies      []byte
+	blocked      string // the broker's reason, while it blocks this connection
+	closed       bool   // the broker has sent close-ok
 }
 
-// A channel belongs to one consumer, or to the publisher.
+// A channel belongs to the publisher or to one consumer, or under a global
+// prefetch to several.
 type channel struct {
 	number      uint16
-	cursor      cursor
-	awaits      byte // the type of its next frame
+	cursor      *cursor   // for the message that is arriving
+	cursors     []*cursor // by consumer, or for a publisher's replies by queue
+	awaits      byte      // the type of its next frame
 	deliveryTag uint64
 	ackThrough  uint64 // the tag of the multiple ack that it owes, or zero
 	returned    string // the broker's reason, if the content is a basic.return's
+	replyTo     []byte
 	content     content
 }
 
-func (c *connection) addChannel(at cursor) {
-	c.channels = append(c.channels, channel{number: uint16(len(c.channels) + 1), cursor: at, awaits: codec.FrameMethod})
+func (c *connection) addChannel(cursors ...*cursor) {
+	ch := channel{number: uint16(len(c.channels) + 1), cursor: new(cursor), cursors: cursors, awaits: codec.FrameMethod}
+	if len(cursors) > 0 {
+		ch.cursor = cursors[0]
+	}
+	c.channels = append(c.channels, ch)
 }
 
 // parse handles input that was read at now. It returns what is left, which is
 // the start of a frame, to be given again with what follows it.
 func (c *connection) parse(input []byte, now tick) (rest []byte, err error) {
-	c.readAt = now
+	c.readAt, c.readMessages = now, 0
 	for err == nil && len(input) > 0 {
 		if c.streaming != nil {
 			input, err = c.streamBody(input)
@@ -103,7 +112,7 @@ func (c *connection) method(number uint16, payload []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case id == codec.IDBasicDeliver && c.publisher == nil:
+	case id == codec.IDBasicDeliver && (c.publisher == nil || c.workload.ReplyTo > 0):
 		ch := c.channelAwaiting(number, codec.FrameMethod)
 		if ch == nil {
 			return outOfPlace("a delivery", number)
@@ -111,7 +120,12 @@ func (c *connection) method(number uint16, payload []byte) error {
 		var m codec.BasicDeliver
 		err := m.Decode(args)
 		ch.deliveryTag, ch.awaits = m.DeliveryTag, codec.FrameHeader
+		if err == nil && c.workload.GlobalPrefetch {
+			return c.shareChannel(ch, m.ConsumerTag)
+		}
 		return err
+	case id == codec.IDTxCommitOk && c.publisher != nil:
+		return c.publisher.committed()
 	case id == codec.IDBasicAck && c.publisher != nil:
 		var m codec.BasicAck
 		if err := m.Decode(args); err != nil {

@@ -26,14 +26,14 @@ func newBench(w Workload, maxPayload int) bench {
 	for queue := range top.queues {
 		c.addChannel(l.newCursor(queue))
 	}
-	return bench{newPublisher(0, w, top, l, maxPayload), c}
+	return bench{newPublisher(0, top, newEnvelopes(w, top, "guest"), l, maxPayload), c}
 }
 
 // deliveries publishes n messages, and returns them as a broker would deliver
 // them, in body frames of maxPayload bytes. edit may change each body.
 func (b bench) deliveries(n, maxPayload int, edit func([]byte) []byte) (out []byte) {
 	for tag := range uint64(n) {
-		route := b.publisher.route
+		route := b.publisher.topology.routes[b.publisher.route]
 		var properties, body []byte
 		for frames := b.publisher.batch(1, 0); len(frames) > 0; {
 			frame, size, err := codec.ParseFrame(frames, maxFrameBytes)
@@ -50,9 +50,8 @@ func (b bench) deliveries(n, maxPayload int, edit func([]byte) []byte) (out []by
 		if edit != nil {
 			body = edit(body)
 		}
-		top := b.publisher.topology
-		channel := top.targets[route] + 1
-		deliver := codec.BasicDeliver{ConsumerTag: []byte("loadgen"), DeliveryTag: tag + 1, RoutingKey: top.key(route)}
+		channel := uint16(b.consumers.ledger.lanes[route.lane].queue + 1)
+		deliver := codec.BasicDeliver{ConsumerTag: []byte("loadgen"), DeliveryTag: tag + 1, RoutingKey: []byte(route.key)}
 		out = codec.AppendContentHeader(deliver.Append(out, channel), channel, uint64(len(body)), properties)
 		out = codec.AppendBody(out, channel, body, maxPayload)
 	}

@@ -2,9 +2,29 @@ package loadgen
 
 import (
 	"fmt"
+	"strconv"
+	"time"
 
 	"github.com/leveretmq/leveret/codec"
 )
+
+// delaySlack is how early a delayed message may seem, since brokers keep time in
+// whole milliseconds.
+const delaySlack = 2 * time.Millisecond
+
+// shareChannel finds the consumer of a delivery under a global prefetch. No
+// message of one read has been acknowledged, so they must all fit the window.
+func (c *connection) shareChannel(ch *channel, tag []byte) error {
+	i, err := strconv.Atoi(string(tag))
+	if err != nil || uint(i) >= uint(len(ch.cursors)) {
+		return fmt.Errorf("the broker delivered to the unknown consumer %q", tag)
+	}
+	ch.cursor = ch.cursors[i]
+	if c.readMessages++; c.readMessages > c.workload.Prefetch && c.workload.Prefetch > 0 {
+		return fmt.Errorf("the broker exceeded the channel's prefetch of %d", c.workload.Prefetch)
+	}
+	return nil
+}
 
 // header starts a message's content.
 func (c *connection) header(number uint16, payload []byte) error {
@@ -12,7 +32,7 @@ func (c *connection) header(number uint16, payload []byte) error {
 	if ch == nil {
 		return outOfPlace("a content header", number)
 	}
-	size, _, err := codec.ParseContentHeader(payload)
+	size, properties, err := codec.ParseContentHeader(payload)
 	if err != nil {
 		return err
 	}
@@ -20,6 +40,9 @@ func (c *connection) header(number uint16, payload []byte) error {
 		return fmt.Errorf("queue %s delivered a body of %d bytes, not %d", c.ledger.queues[ch.cursor.queue], size, c.workload.Size)
 	}
 	ch.content.size, ch.content.received, ch.awaits = int(size), 0, codec.FrameBody
+	if c.responder != nil {
+		return c.responder.noteAddress(ch, properties)
+	}
 	return nil
 }
 
@@ -72,12 +95,35 @@ func (c *connection) complete(ch *channel, head, tail []byte) error {
 	ch.awaits = codec.FrameMethod
 	s, intact := readStamp(head, tail)
 	if !intact || ch.content.size != c.workload.Size || ch.returned != "" {
-		return c.reject(ch, s, intact)
+		return c.badMessage(ch, s, intact)
 	}
-	if err := c.ledger.deliver(&ch.cursor, s); err != nil {
+	if c.publisher != nil {
+		if err := c.takeReply(ch, s); err != nil {
+			return err
+		}
+	}
+	if err := c.ledger.deliver(ch.cursor, s); err != nil {
 		return err
 	}
-	c.latency.record(c.readAt - s.sent)
+	switch latency := c.readAt - s.sent; {
+	case ch.cursor.relays && c.responder == nil:
+		reject := codec.BasicReject{DeliveryTag: ch.deliveryTag, Requeue: c.workload.DeliveryLimit > 0}
+		c.replies = reject.Append(c.replies, ch.number)
+		return nil
+	case ch.cursor.relays:
+		c.replies = c.responder.appendReply(c.replies, ch, s)
+	case latency.duration() < c.workload.Delay-delaySlack:
+		return c.ledger.fault(Early, c.ledger.placeOf(s), fmt.Sprintf("it came after %v of %v", latency.duration(), c.workload.Delay))
+	default:
+		c.latency.record(latency)
+	}
+	if c.publisher == nil {
+		c.ack(ch)
+	}
+	return nil
+}
+
+func (c *connection) ack(ch *channel) {
 	switch c.workload.Ack {
 	case AckSingle:
 		ack := codec.BasicAck{DeliveryTag: ch.deliveryTag}
@@ -88,18 +134,17 @@ func (c *connection) complete(ch *channel, head, tail []byte) error {
 		}
 		ch.ackThrough = ch.deliveryTag
 	}
-	return nil
 }
 
-// reject is the fault of a message that was returned, or is not as it was sent.
-func (c *connection) reject(ch *channel, s stamp, intact bool) *Fault {
-	kind, queue, detail := Damaged, ch.cursor.queue, "its first and last bytes do not agree"
-	if ch.returned != "" && intact && int(s.queue) < len(c.ledger.queues) {
-		kind, queue, detail = Returned, int(s.queue), ch.returned
+// badMessage is the fault of a message that was returned, or is not as it was sent.
+func (c *connection) badMessage(ch *channel, s stamp, intact bool) *Fault {
+	detail := "its first and last bytes do not agree"
+	if ch.returned != "" && intact && int(s.lane) < len(c.ledger.lanes) {
+		return c.ledger.fault(Returned, c.ledger.placeOf(s), ch.returned)
 	} else if ch.content.size != c.workload.Size {
 		detail = fmt.Sprintf("its body has %d bytes, not %d", ch.content.size, c.workload.Size)
 	}
-	return c.ledger.fault(kind, int(s.publisher), queue, uint64(s.sequence), detail)
+	return c.ledger.fault(Damaged, s.claimed(ch.cursor.queue), detail)
 }
 
 func (c *connection) ackMultiple() {

@@ -11,6 +11,7 @@ const (
 	Duplicated  FaultKind = "duplicated"
 	Reordered   FaultKind = "reordered"
 	Misrouted   FaultKind = "misrouted"
+	Early       FaultKind = "early"
 	Damaged     FaultKind = "damaged"
 	Nacked      FaultKind = "nacked"
 	Returned    FaultKind = "returned"
@@ -21,13 +22,22 @@ const (
 type Fault struct {
 	Kind      FaultKind
 	Publisher int
-	Queue     string
-	// Sequence counts from zero, for each publisher and queue.
+	// Queue is empty for a hashed key that has not arrived anywhere.
+	Queue string
+	// Lane is the priority or the hashed key, in a workload that has them.
+	Lane string
+	// Sequence counts from zero, for each publisher, queue and lane.
 	Sequence uint64
 	Detail   string
 }
 
 func (f *Fault) Error() string {
-	return fmt.Sprintf("message %d from publisher %d to queue %s was %s: %s",
-		f.Sequence, f.Publisher, f.Queue, f.Kind, f.Detail)
+	message := fmt.Sprintf("message %d from publisher %d", f.Sequence, f.Publisher)
+	if f.Lane != "" {
+		message += " with " + f.Lane
+	}
+	if f.Queue != "" {
+		message += " to queue " + f.Queue
+	}
+	return fmt.Sprintf("%s was %s: %s", message, f.Kind, f.Detail)
 }

@@ -1,21 +1,28 @@
 package loadgen
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A ledger sets what was delivered against what was published.
 //
-// Its unit is the stream: the messages of one publisher to one queue. The queue
-// must deliver each of them once, and each of its consumers must get its share
-// in order. A gap is no fault in itself, since another consumer may hold the
-// missing message; one that never closes is found by firstMissing.
+// Its unit is the stream: the messages of one publisher and lane, in one queue.
+// The queue must deliver each of them once, and each of its consumers must get
+// its share in order. A gap is no fault in itself, since another consumer may
+// hold the missing message; one that never closes is found by firstMissing.
 type ledger struct {
-	queues []string
-	fanout bool
-	copies uint64
+	workload Workload
+	queues   []string
+	lanes    []lane
+	slots    int // lanes per queue
+	copies   uint64
+	features bool // deliveries go through checkFeatures
 
-	// Both are indexed by stream. A fanout counts all that it sent under queue zero.
-	sent []uint64
-	seen []seqSet
+	sent   []uint64 // by publisher and lane
+	seen   []seqSet // by stream
+	passed []uint64 // by stream and pass: how many messages a relay has had
+	room   []int    // by lane: how many more messages a length limit will keep
 
 	expected  uint64 // deliveries due for all that was published
 	delivered uint64
@@ -25,30 +32,50 @@ type ledger struct {
 // A cursor is one consumer's place in the streams of its queue.
 type cursor struct {
 	queue int
-	after []uint64 // by publisher: one past the last sequence number received
+	after []uint64 // by publisher and slot: one past the last sequence number received
+	// notBefore is the lowest sequence number that it may get, as those before are
+	// for a consumer that the queue must prefer.
+	notBefore uint64
+	// relays is set if it passes messages on, by rejecting or answering them.
+	relays bool
 }
 
 func newLedger(w Workload, queues []string) *ledger {
-	return &ledger{
-		queues: queues,
-		fanout: w.Routing == Fanout,
-		copies: uint64(w.copies()),
-		sent:   make([]uint64, w.Publishers*w.Queues),
-		seen:   make([]seqSet, w.Publishers*w.Queues),
+	l := &ledger{
+		workload: w, queues: queues, lanes: w.lanes(), slots: w.lanesPerQueue(), copies: uint64(w.copies()),
+		features: w.SingleActive || w.ConsumerPriority || w.Priorities > 0 || w.MaxLength > 0 || w.relayPasses() > 0,
 	}
+	l.sent = make([]uint64, w.Publishers*len(l.lanes))
+	l.seen = make([]seqSet, w.Publishers*w.Queues*l.slots)
+	l.passed = make([]uint64, len(l.seen)*w.relayPasses())
+	if w.MaxLength > 0 {
+		l.room = slices.Repeat([]int{w.MaxLength}, len(l.lanes))
+	}
+	return l
 }
 
-func (l *ledger) newCursor(queue int) cursor {
-	return cursor{queue: queue, after: make([]uint64, len(l.sent)/len(l.queues))}
+func (l *ledger) newCursor(queue int) *cursor {
+	return &cursor{queue: queue, after: make([]uint64, l.workload.Publishers*l.slots)}
 }
 
-func (l *ledger) stream(publisher, queue int) int { return publisher*len(l.queues) + queue }
+// A place is where a message stands in its stream.
+type place struct {
+	publisher int
+	lane
+	sequence uint64
+}
+
+func (l *ledger) stream(p place) int { return (p.publisher*len(l.queues)+p.queue)*l.slots + p.slot }
 
 // issue records a publish, and returns its sequence number.
-func (l *ledger) issue(publisher, queue int) uint64 {
-	sent := &l.sent[l.stream(publisher, queue)]
+func (l *ledger) issue(publisher, lane int) uint64 {
+	sent := &l.sent[publisher*len(l.lanes)+lane]
 	*sent++
-	l.expected += l.copies
+	if l.room != nil && l.room[lane] > 0 {
+		l.room[lane]--
+	} else {
+		l.expected += l.copies
+	}
 	return *sent - 1
 }
 
@@ -58,61 +85,94 @@ func (l *ledger) outstanding() uint64 { return l.expected - l.settled }
 
 // deliver records that the consumer at c received the message stamped s.
 func (l *ledger) deliver(c *cursor, s stamp) error {
-	publisher, target := int(s.publisher), int(s.queue)
-	if publisher >= len(c.after) || target >= len(l.queues) {
-		return l.fault(Damaged, publisher, c.queue, uint64(s.sequence), "it is not from this run")
+	if int(s.publisher) >= l.workload.Publishers || int(s.lane) >= len(l.lanes) {
+		return l.fault(Damaged, s.claimed(c.queue), "it is not from this run")
 	}
 	sequence, published := l.sequenceOf(s)
 	if !published {
-		return l.fault(Damaged, publisher, c.queue, uint64(s.sequence), "it was never published")
+		return l.fault(Damaged, s.claimed(c.queue), "it was never published")
 	}
-	if target != c.queue && !l.fanout {
-		return l.fault(Misrouted, publisher, target, sequence, "it came from queue "+l.queues[c.queue])
+	target := &l.lanes[s.lane]
+	if target.queue == unplaced {
+		target.queue = c.queue
 	}
-	seen := &l.seen[l.stream(publisher, c.queue)]
+	p := place{int(s.publisher), *target, sequence}
+	if uint64(c.queue-p.queue) >= l.copies {
+		return l.fault(Misrouted, p, "it came from queue "+l.queues[c.queue])
+	}
+	p.queue = c.queue
+	if c.relays {
+		return l.relay(p)
+	}
+
+	seen := &l.seen[l.stream(p)]
 	before := seen.next
 	if sequence == before && seen.above == 0 {
 		seen.next++
 	} else if !seen.add(sequence) {
-		return l.fault(Duplicated, publisher, c.queue, sequence, "it was delivered twice")
+		return l.fault(Duplicated, p, "it was delivered twice")
 	}
-	if after := c.after[publisher]; sequence < after {
-		return l.fault(Reordered, publisher, c.queue, sequence, fmt.Sprintf("it came after message %d", after-1))
+	after := &c.after[p.publisher*l.slots+p.slot]
+	if sequence < *after {
+		return l.fault(Reordered, p, fmt.Sprintf("it came after message %d", *after-1))
 	}
-	c.after[publisher] = sequence + 1
+	*after = sequence + 1
 	l.delivered++
 	l.settled += seen.next - before
+	if l.features {
+		return l.checkFeatures(c, p)
+	}
 	return nil
 }
 
 // sequenceOf widens a stamp's sequence number to that of the latest message
 // published with those low bits, if there is one.
 func (l *ledger) sequenceOf(s stamp) (sequence uint64, published bool) {
-	sent := l.sent[l.stream(int(s.publisher), int(s.queue))]
+	sent := l.sent[int(s.publisher)*len(l.lanes)+int(s.lane)]
 	age := uint64(uint32(sent) - 1 - s.sequence)
 	return sent - 1 - age, age < sent
 }
 
 // firstMissing names a message that was published and not delivered, or returns
 // nil. It prefers one that later messages have passed.
-func (l *ledger) firstMissing() *Fault {
-	var missing *Fault
-	for stream := range l.seen {
-		seen, publisher, queue := &l.seen[stream], stream/len(l.queues), stream%len(l.queues)
-		if seen.above > 0 {
-			return l.fault(Lost, publisher, queue, seen.next, "later ones arrived")
-		}
-		sent := l.sent[stream]
-		if l.fanout {
-			sent = l.sent[l.stream(publisher, 0)]
-		}
-		if missing == nil && seen.next < sent {
-			missing = l.fault(Lost, publisher, queue, seen.next, "no later one arrived")
+func (l *ledger) firstMissing() (missing *Fault) {
+	if l.outstanding() == 0 {
+		return nil
+	}
+	for i, sent := range l.sent {
+		p := place{publisher: i / len(l.lanes), lane: l.lanes[i%len(l.lanes)]}
+		for range l.copies {
+			var seen seqSet
+			if p.queue != unplaced {
+				seen = l.seen[l.stream(p)]
+			}
+			if p.sequence = seen.next; seen.above > 0 {
+				return l.fault(Lost, p, "later ones arrived")
+			} else if missing == nil && seen.next < sent {
+				missing = l.fault(Lost, p, "no later one arrived")
+			}
+			p.queue++
 		}
 	}
 	return missing
 }
 
-func (l *ledger) fault(kind FaultKind, publisher, queue int, sequence uint64, detail string) *Fault {
-	return &Fault{Kind: kind, Publisher: publisher, Queue: l.queues[queue], Sequence: sequence, Detail: detail}
+// placeOf is where an intact stamp says that its message was going.
+func (l *ledger) placeOf(s stamp) place {
+	return place{int(s.publisher), l.lanes[s.lane], uint64(s.sequence)}
+}
+
+func (l *ledger) fault(kind FaultKind, p place, detail string) *Fault {
+	f := &Fault{Kind: kind, Publisher: p.publisher, Sequence: p.sequence, Detail: detail}
+	if p.queue != unplaced {
+		f.Queue = l.queues[p.queue]
+	}
+	switch w := &l.workload; {
+	case kind == Damaged:
+	case w.Routing == ConsistentHash:
+		f.Lane = fmt.Sprint("key ", p.slot)
+	case w.Priorities > 0:
+		f.Lane = fmt.Sprint("priority ", w.Priorities-p.slot)
+	}
+	return f
 }

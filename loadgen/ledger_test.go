@@ -48,13 +48,13 @@ func TestLedgerNamesEachFault(t *testing.T) {
 			for range 3 {
 				l.issue(1, 1)
 			}
-			cursors := []cursor{l.newCursor(1), l.newCursor(1), l.newCursor(0)}
+			cursors := []*cursor{l.newCursor(1), l.newCursor(1), l.newCursor(0)}
 			var err error
 			for _, d := range test.deliveries {
 				if err != nil {
 					t.Fatalf("failed too soon: %v", err)
 				}
-				err = l.deliver(&cursors[d.consumer], stamp{publisher: 1, queue: 1, sequence: d.sequence})
+				err = l.deliver(cursors[d.consumer], stamp{publisher: 1, lane: 1, sequence: d.sequence})
 			}
 			if err == nil {
 				err = l.firstMissing()
@@ -69,7 +69,7 @@ func TestFanoutOwesEveryQueueACopy(t *testing.T) {
 	l.issue(0, 0)
 	for _, queue := range []int{0, 2} {
 		c := l.newCursor(queue)
-		if err := l.deliver(&c, stamp{}); err != nil {
+		if err := l.deliver(c, stamp{}); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -84,11 +84,11 @@ func TestSequenceNumbersOutgrowTheStamp(t *testing.T) {
 	l.sent[0], l.seen[0].next = math.MaxUint32-1, math.MaxUint32-1
 	c := l.newCursor(0)
 	for range 4 {
-		if err := l.deliver(&c, stamp{sequence: uint32(l.issue(0, 0))}); err != nil {
+		if err := l.deliver(c, stamp{sequence: uint32(l.issue(0, 0))}); err != nil {
 			t.Fatal(err)
 		}
 	}
-	wantFault(t, l.deliver(&c, stamp{sequence: 0}), Fault{Kind: Duplicated, Queue: "a", Sequence: 1 << 32})
+	wantFault(t, l.deliver(c, stamp{sequence: 0}), Fault{Kind: Duplicated, Queue: "a", Sequence: 1 << 32})
 }
 
 // A queue may deal its messages to its consumers in any way, and they may be
@@ -111,9 +111,9 @@ func TestAnyFairDealPassesAndAnyLossIsFound(t *testing.T) {
 				hands[c], turns = append(hands[c], s), append(turns, c)
 			}
 		}
-		cursors := [consumers]cursor{l.newCursor(0), l.newCursor(0), l.newCursor(0)}
+		cursors := [consumers]*cursor{l.newCursor(0), l.newCursor(0), l.newCursor(0)}
 		for _, c := range rapid.Permutation(turns).Draw(t, "turns") {
-			if err := l.deliver(&cursors[c], hands[c][0]); err != nil {
+			if err := l.deliver(cursors[c], hands[c][0]); err != nil {
 				t.Fatal(err)
 			}
 			hands[c] = hands[c][1:]

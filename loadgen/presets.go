@@ -3,29 +3,67 @@ package loadgen
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
 
-// Presets returns the ten standard workloads, in the order that reports list them.
-func Presets() []Workload {
-	presets := []Workload{
-		{Name: "small", Size: 16, Publishers: 1, Queues: 1},
-		{Name: "kib", Size: 1 << 10, Publishers: 1, Queues: 1},
-		{Name: "large", Size: 256 << 10, Publishers: 1, Queues: 1},
+// Presets returns the core workloads and then the feature workloads.
+func Presets() []Workload { return slices.Concat(CorePresets(), FeaturePresets()) }
+
+// CorePresets returns the ten standard workloads, in the order that reports list them.
+func CorePresets() []Workload {
+	return withDefaults([]Workload{
+		{Name: "small", Size: 16},
+		{Name: "kib", Size: 1 << 10},
+		{Name: "large", Size: 256 << 10},
 		{Name: "acked", Size: 300, Publishers: 4, Queues: 4, Headers: 4, Ack: AckSingle},
-		{Name: "topic", Size: 100, Publishers: 1, Queues: 100, Routing: Topic, Bindings: 10_000, Keys: 200_000},
-		{Name: "fanout", Size: 1 << 10, Publishers: 1, Queues: 20, Routing: Fanout},
-		{Name: "durable", Size: 1 << 10, Publishers: 4, Queues: 1, Persistent: true, Confirms: 500, Ack: AckSingle},
+		{Name: "topic", Size: 100, Queues: 100, Routing: Topic, Bindings: 10_000, Keys: 200_000},
+		{Name: "fanout", Size: 1 << 10, Queues: 20, Routing: Fanout},
+		{Name: "durable", Size: 1 << 10, Publishers: 4, Persistent: true, Confirms: 500, Ack: AckSingle},
 		{Name: "durable-rpc", Size: 1 << 10, Publishers: 64, Queues: 4, Persistent: true, Confirms: 1, Ack: AckSingle},
 		{Name: "durable-500", Size: 1 << 10, Publishers: 4, Queues: 500, Persistent: true, Confirms: 500, Ack: AckSingle},
-		{Name: "latency", Size: 256, Publishers: 1, Queues: 1, Rate: 10_000},
-	}
+		{Name: "latency", Size: 256, Rate: 10_000},
+	})
+}
+
+// FeaturePresets returns a workload for each feature, in the order that reports list them.
+func FeaturePresets() []Workload {
+	// The ahead window turns over at most once in a delay, so a long one would
+	// set the rate by itself.
+	const delay = 5 * time.Millisecond
+	return withDefaults([]Workload{
+		{Name: "headers", Queues: 10, Routing: ByHeaders, Bindings: 100},
+		{Name: "exchange-to-exchange", Queues: 10, Routing: Chain},
+		{Name: "alternate", Queues: 10, Routing: Alternate},
+		{Name: "cc", Queues: 12, Routing: CC},
+		{Name: "consistent-hash", Queues: 10, Routing: ConsistentHash, Keys: 1000},
+		{Name: "delayed", Delay: delay, DelayBy: DelayByExchange},
+		{Name: "ttl", Delay: delay, DelayBy: DelayByTTL},
+		{Name: "max-length", MaxLength: 1000},
+		{Name: "dead-letter", Reject: true, Ack: AckSingle},
+		{Name: "priority", Priorities: 5, Ack: AckSingle},
+		{Name: "single-active", Consumers: 3, SingleActive: true, Ack: AckSingle},
+		{Name: "consumer-priority", Consumers: 3, ConsumerPriority: true, Ack: AckSingle},
+		{Name: "global-prefetch", Queues: 4, ConsumerConnections: 1, GlobalPrefetch: true, Ack: AckSingle},
+		{Name: "quorum", Publishers: 4, QueueType: "quorum", Persistent: true, Confirms: 500, Ack: AckSingle},
+		{
+			Name: "delivery-limit", Publishers: 4, QueueType: "quorum", Persistent: true, Confirms: 500,
+			Reject: true, DeliveryLimit: 1, Ack: AckSingle,
+		},
+		{Name: "tx", Publishers: 16, Persistent: true, Tx: 10, Ack: AckSingle},
+		{Name: "reply-to", Publishers: 16, ReplyTo: 1},
+		{Name: "user-id", UserID: true},
+		{Name: "tls", Size: 1 << 10, TLS: true},
+	})
+}
+
+func withDefaults(presets []Workload) []Workload {
 	for i := range presets {
 		w := &presets[i]
-		w.Routing = cmp.Or(w.Routing, Direct)
-		w.Ack = cmp.Or(w.Ack, AckAuto)
-		w.Consumers, w.ConsumerConnections, w.Prefetch = 1, 4, 500
+		w.Size, w.Publishers, w.Queues = cmp.Or(w.Size, 100), cmp.Or(w.Publishers, 1), cmp.Or(w.Queues, 1)
+		w.Routing, w.Ack = cmp.Or(w.Routing, Direct), cmp.Or(w.Ack, AckAuto)
+		w.Consumers, w.ConsumerConnections, w.Prefetch = cmp.Or(w.Consumers, 1), cmp.Or(w.ConsumerConnections, 4), 500
 		w.Warmup, w.Duration = time.Second, 10*time.Second
 	}
 	return presets

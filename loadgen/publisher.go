@@ -6,40 +6,51 @@ import (
 	"github.com/leveretmq/leveret/codec"
 )
 
-// A publisher stamps messages and keeps track of their confirms.
+// A publisher stamps messages and keeps track of their confirms, commits or replies.
 type publisher struct {
-	index    int
-	topology *topology
-	ledger   *ledger
-	ring     ring
+	index     int
+	topology  *topology
+	envelopes *envelopes
+	ledger    *ledger
+	ring      ring
 
 	firstRoute, route int
 	sent              uint64
 
-	window    uint64 // zero without confirms
-	confirmed seqSet // by delivery tag, less one
+	window      uint64 // zero if it waits for nothing
+	answered    seqSet // messages, by how many were sent before them
+	transaction []byte // a batch and its commit
 }
 
-func newPublisher(index int, w Workload, t *topology, l *ledger, maxPayload int) *publisher {
-	// Publishers start evenly apart, so that they do not move over the queues as one.
-	first := int(int64(index) * int64(len(t.targets)) / int64(w.Publishers))
+func newPublisher(index int, t *topology, e *envelopes, l *ledger, maxPayload int) *publisher {
+	// Publishers start evenly apart, so that they do not move over the queues as
+	// one, but each at a queue's highest priority.
+	w := l.workload
+	first := int(int64(index) * int64(len(t.routes)) / int64(w.Publishers))
+	first -= first % max(1, w.Priorities)
 	return &publisher{
-		index: index, topology: t, ledger: l, ring: newRing(w, t, maxPayload),
-		firstRoute: first, route: first, window: uint64(w.Confirms),
+		index: index, topology: t, envelopes: e, ledger: l, ring: newRing(w, e.first, maxPayload),
+		firstRoute: first, route: first, window: uint64(max(w.Confirms, w.Tx, w.ReplyTo)),
 	}
 }
 
+func (p *publisher) transacts() bool { return p.ledger.workload.Tx > 0 }
+
+// unconfirmed is how many messages await a confirm, a commit or a reply.
 func (p *publisher) unconfirmed() uint64 {
 	if p.window == 0 {
 		return 0
 	}
-	return p.sent - p.confirmed.len()
+	return p.sent - p.answered.len()
 }
 
 // credit is the most messages that the next batch can have.
 func (p *publisher) credit() uint64 {
-	if p.window == 0 {
+	switch {
+	case p.window == 0:
 		return uint64(p.ring.slots)
+	case p.transacts() && p.unconfirmed() > 0:
+		return 0
 	}
 	return min(uint64(p.ring.slots), p.window-p.unconfirmed())
 }
@@ -47,31 +58,44 @@ func (p *publisher) credit() uint64 {
 // batch returns the frames of the next n messages, which count as published.
 // They must all be written before the next call.
 func (p *publisher) batch(n uint64, now tick) []byte {
-	r, t := &p.ring, p.topology
+	r, e := &p.ring, p.envelopes
 	frames := r.take(int(n))
 	for slot := frames; len(slot) > 0; slot = slot[r.slotBytes:] {
-		queue := t.targets[p.route]
-		if len(t.targets) > 1 {
-			copy(slot[r.keyAt:], t.key(p.route))
-			if p.route++; p.route == len(t.targets) {
+		lane := e.lanes[p.route]
+		if len(e.lanes) > 1 {
+			e.patch(slot, p.route)
+			if p.route++; p.route == len(e.lanes) {
 				p.route = 0
 			}
 		}
-		sequence := p.ledger.issue(p.index, int(queue))
-		stamp{uint16(p.index), queue, uint32(sequence), now}.put(slot[r.headAt:], slot[r.tailAt:])
+		sequence := p.ledger.issue(p.index, int(lane))
+		stamp{uint16(p.index), lane, uint32(sequence), now}.put(slot[r.headAt:], slot[r.tailAt:])
 	}
 	p.sent += n
+	if p.transacts() {
+		p.transaction = new(codec.TxCommit).Append(append(p.transaction[:0], frames...), publishChannel)
+		return p.transaction
+	}
 	return frames
+}
+
+// committed takes a tx.commit-ok.
+func (p *publisher) committed() error {
+	if !p.transacts() || p.unconfirmed() == 0 {
+		return interruption(codec.IDTxCommitOk, nil)
+	}
+	p.answered.addBelow(p.sent)
+	return nil
 }
 
 // confirm takes a basic.ack. Confirms may come in any order.
 func (p *publisher) confirm(m codec.BasicAck) error {
 	switch {
-	case p.window == 0 || m.DeliveryTag == 0 || m.DeliveryTag > p.sent:
+	case p.ledger.workload.Confirms == 0 || m.DeliveryTag == 0 || m.DeliveryTag > p.sent:
 		return fmt.Errorf("the broker confirmed the unknown delivery tag %d", m.DeliveryTag)
 	case m.Multiple:
-		p.confirmed.addBelow(m.DeliveryTag)
-	case !p.confirmed.add(m.DeliveryTag - 1):
+		p.answered.addBelow(m.DeliveryTag)
+	case !p.answered.add(m.DeliveryTag - 1):
 		return fmt.Errorf("the broker confirmed delivery tag %d twice", m.DeliveryTag)
 	}
 	return nil
@@ -81,13 +105,13 @@ func (p *publisher) confirm(m codec.BasicAck) error {
 func (p *publisher) nacked(m codec.BasicNack) *Fault {
 	n := m.DeliveryTag - 1
 	if m.Multiple {
-		n = p.confirmed.next
+		n = p.answered.next
 	}
 	return p.fault(Nacked, n, "the broker would not take it")
 }
 
 // fault names the message that was sent after n others.
 func (p *publisher) fault(kind FaultKind, n uint64, detail string) *Fault {
-	queue, sequence := p.topology.nthMessage(p.firstRoute, n)
-	return p.ledger.fault(kind, p.index, queue, sequence, detail)
+	lane, sequence := p.topology.nthMessage(p.firstRoute, n)
+	return p.ledger.fault(kind, place{p.index, p.ledger.lanes[lane], sequence}, detail)
 }

@@ -3,6 +3,8 @@ package loadgen
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -18,18 +20,22 @@ type Options struct {
 	// The load waits for it to return.
 	Progress func(Progress)
 	// StallTimeout is how long a run waits for a broker that owes it deliveries
-	// or confirms and sends none, before it calls a message lost.
+	// or confirms and sends none, before it calls a message lost. The workload's
+	// delay is added to it.
 	StallTimeout time.Duration
 	// BrokerPID is a local process whose CPU time is measured too. It needs Linux.
 	BrokerPID int
+	// RootCAs are the certificates to trust for amqps://. Nil means the system's.
+	RootCAs *x509.CertPool
 	// Dedicated says that the process has nothing else to do, so that the run
 	// may sleep without giving its processor back to the Go scheduler. That
 	// makes wake-ups cheaper, but can hold up other goroutines for 10 ms.
 	Dedicated bool
 }
 
-// Run drives the broker at an amqp:// URL with w. It declares queues with names
-// of its own and deletes them again, even after a failure or the end of ctx.
+// Run drives the broker at an amqp:// or amqps:// URL with w. It declares queues
+// with names of its own and deletes them again, even after a failure or the end
+// of ctx.
 //
 // If the broker mishandles a message, the error is a [*Fault]. No error contains
 // the URL's password.
@@ -38,12 +44,17 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 	if err = cmp.Or(err, w.Validate()); err != nil {
 		return Result{}, err
 	}
+	if addr.tls != nil {
+		addr.tls.RootCAs = opts.RootCAs
+	} else if w.TLS || opts.RootCAs != nil {
+		return Result{}, errors.New("TLS needs an amqps:// URL")
+	}
 	if opts.BrokerPID != 0 {
 		if _, err := ProcessCPU(opts.BrokerPID); err != nil {
 			return Result{}, err
 		}
 	}
-	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout)
+	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout) + w.Delay
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}

@@ -23,8 +23,13 @@ import (
 // startBroker returns the address of an embedded broker.
 func startBroker(t *testing.T) string {
 	t.Helper()
+	return fmt.Sprint(start(t, leveret.TLSConfig{}).Addr())
+}
+
+func start(t *testing.T, tls leveret.TLSConfig) *leveret.Broker {
+	t.Helper()
 	b, err := leveret.Start(t.Context(), leveret.Config{
-		DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
+		DataDir: t.TempDir(), Listen: "127.0.0.1:0", TLS: tls, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -34,7 +39,7 @@ func startBroker(t *testing.T) string {
 			t.Error(err)
 		}
 	})
-	return fmt.Sprint(b.Addr())
+	return b
 }
 
 // brief is a preset cut down to so many messages.
@@ -59,7 +64,7 @@ func mustRun(t *testing.T, addr string, w loadgen.Workload) loadgen.Result {
 
 func TestEveryPresetAccountsForItsMessages(t *testing.T) {
 	addr := startBroker(t)
-	for _, preset := range loadgen.Presets() {
+	for _, preset := range loadgen.CorePresets() {
 		t.Run(preset.Name, func(t *testing.T) {
 			w := brief(t, preset.Name, min(2000, 32<<20/preset.Size))
 			want := uint64(w.Messages)

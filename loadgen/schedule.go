@@ -138,7 +138,7 @@ func (e *engine) checkStall(now time.Duration) error {
 	}
 	for _, p := range e.publishers {
 		if p.unconfirmed() > 0 {
-			return p.fault(Unconfirmed, p.confirmed.next, silence)
+			return p.fault(Unconfirmed, p.answered.next, silence)
 		}
 	}
 	return fmt.Errorf("the broker did not answer connection.close within %v", e.opts.StallTimeout)

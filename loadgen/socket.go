@@ -6,11 +6,15 @@ import (
 	"fmt"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/leveretmq/leveret/codec"
 )
 
 const (
 	// readBytes is the most that is taken from a socket in one turn.
 	readBytes = 256 << 10
+	// scratchBytes holds a read and a whole frame.
+	scratchBytes = maxFrameBytes + codec.FrameOverhead + readBytes
 	// Where body frames are this long, their middles are discarded unread, and
 	// what lies between is read peekBytes at a time.
 	longFrameBytes = 32 << 10
@@ -28,7 +32,8 @@ type socket struct {
 	connection
 	name   string
 	id, fd int
-	peek   bool // bodies have long frames
+	tls    *tlsSession // nil without TLS
+	peek   bool        // bodies have long frames
 
 	partial   []byte // the start of a frame, from the last read
 	publishes []byte // the part of a batch that is still to be written
@@ -37,7 +42,7 @@ type socket struct {
 }
 
 // read takes a turn's input. It stops at a short read, which has emptied the
-// socket. The scratch buffer must hold a whole frame and readBytes more.
+// socket. The scratch buffer has scratchBytes.
 func (s *socket) read(scratch []byte, clock clock) error {
 	for taken := 0; taken < readBytes && !s.closed; {
 		n, asked, err := s.readOnce(scratch, clock)
@@ -52,6 +57,9 @@ func (s *socket) read(scratch []byte, clock clock) error {
 }
 
 func (s *socket) readOnce(scratch []byte, clock clock) (n, asked int, err error) {
+	if s.tls != nil {
+		return s.readTLS(scratch, clock)
+	}
 	if asked = s.skippable(); s.peek && asked > peekBytes {
 		n, err = discard(s.fd, scratch[:asked])
 		if err != nil || n == 0 {
@@ -65,33 +73,59 @@ func (s *socket) readOnce(scratch []byte, clock clock) (n, asked int, err error)
 		asked = peekBytes
 	}
 	held := copy(scratch, s.partial)
-	n, err = receive(s.fd, scratch[held:held+asked])
-	if err != nil || n == 0 {
-		return 0, asked, cmp.Or(err, errHungUp)
+	if n, err = s.receive(scratch[held : held+asked]); err != nil {
+		return 0, asked, err
 	}
-	rest, err := s.parse(scratch[:held+n], tickAt(clock.now()))
+	return n, asked, s.take(scratch[:held+n], tickAt(clock.now()))
+}
+
+func (s *socket) receive(b []byte) (int, error) {
+	n, err := receive(s.fd, b)
+	if err != nil || n == 0 {
+		return 0, cmp.Or(err, errHungUp)
+	}
+	return n, nil
+}
+
+// take parses input, which starts with s.partial, and keeps what is left over.
+func (s *socket) take(input []byte, now tick) error {
+	rest, err := s.parse(input, now)
 	s.partial = append(s.partial[:0], rest...)
-	return n, asked, err
+	return err
 }
 
 // flush writes what the socket takes of the publishes and then of the replies,
 // and has p watch for room if anything is left.
 func (s *socket) flush(p *poller) error {
 	n, err := s.write(s.publishes)
-	if s.publishes = s.publishes[n:]; len(s.publishes) == 0 {
-		n, err = s.write(s.replies)
-		s.replies = s.replies[:copy(s.replies, s.replies[n:])]
+	if s.publishes = s.publishes[n:]; err == nil && len(s.publishes) == 0 {
+		err = drain(&s.replies, s.write)
 	}
-	if full := len(s.publishes)+len(s.replies) > 0; err == nil && full != s.full {
+	full := len(s.publishes)+len(s.replies) > 0 || s.tls != nil && len(s.tls.wire.out) > 0
+	if err == nil && full != s.full {
 		s.full = full
 		err = p.watchOutput(s.fd, s.id, full)
 	}
 	return err
 }
 
-// write leaves a broken connection for read to report, since the broker's
-// reason may still be waiting there.
+// drain removes from a buffer as much as one write takes.
+func drain(buffer *[]byte, write func([]byte) (int, error)) error {
+	n, err := write(*buffer)
+	*buffer = (*buffer)[:copy(*buffer, (*buffer)[n:])]
+	return err
+}
+
 func (s *socket) write(b []byte) (int, error) {
+	if s.tls != nil {
+		return s.writeTLS(b)
+	}
+	return s.send(b)
+}
+
+// send leaves a broken connection for read to report, since the broker's
+// reason may still be waiting there.
+func (s *socket) send(b []byte) (int, error) {
 	if len(b) == 0 {
 		return 0, nil
 	}

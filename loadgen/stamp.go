@@ -9,7 +9,7 @@ import (
 //
 //	0           2       4          8      12                size-4   size
 //	+-----------+-------+----------+------+-----------------+-------+
-//	| publisher | queue | sequence | sent | random bytes    | check |
+//	| publisher | lane  | sequence | sent | random bytes    | check |
 //	+-----------+-------+----------+------+-----------------+-------+
 //
 // The check is a hash of the first twelve bytes, so it also fails on a body that
@@ -22,8 +22,8 @@ const (
 // A stamp says who sent a message, where to and when.
 type stamp struct {
 	publisher uint16
-	queue     uint16 // zero in a fanout
-	sequence  uint32 // low bits of a count from zero, for this publisher and queue
+	lane      uint16
+	sequence  uint32 // low bits of a count from zero, for this publisher and lane
 	sent      tick
 }
 
@@ -40,8 +40,13 @@ func readStamp(head, tail []byte) (s stamp, intact bool) {
 	return s, binary.LittleEndian.Uint32(tail) == s.check()
 }
 
+// claimed is the place of a message whose stamp cannot be trusted.
+func (s stamp) claimed(queue int) place {
+	return place{int(s.publisher), lane{queue: queue}, uint64(s.sequence)}
+}
+
 func (s stamp) identity() uint64 {
-	return uint64(s.publisher) | uint64(s.queue)<<16 | uint64(s.sequence)<<32
+	return uint64(s.publisher) | uint64(s.lane)<<16 | uint64(s.sequence)<<32
 }
 
 // check is a multiplicative hash, offset so that a zeroed body fails it.
@@ -57,3 +62,5 @@ type tick uint32
 const tickLength = 100 * time.Nanosecond
 
 func tickAt(now time.Duration) tick { return tick(now / tickLength) }
+
+func (t tick) duration() time.Duration { return time.Duration(t) * tickLength }

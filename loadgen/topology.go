@@ -2,82 +2,107 @@ package loadgen
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strconv"
+
+	"github.com/leveretmq/leveret/codec"
 )
 
-// A topology is the exchange, queues and bindings of one run, and the routes
+// A topology is the exchanges, queues and bindings of one run, and the routes
 // that its publishers go through in turn.
 type topology struct {
-	exchange string // empty for the default exchange
-	queues   []string
-	bindings []binding
+	prefix string
+	// The queues are where messages end. Routes lead to the entries, which are the
+	// same, unless each queue has another in front that dead-letters into it.
+	queues, entries []string
 
-	// Route i has the key at keys[i*keyBytes:] and leads to queue targets[i].
-	// Keys have one length so that they can be patched into an encoded frame.
-	keys     []byte
-	keyBytes int
-	targets  []uint16
+	exchanges []exchange // publishers use the first, or else the default exchange
+	links     []link
+	bindings  []binding
+	routes    []route
 }
 
+type exchange struct {
+	name, kind string
+	arguments  codec.Table
+}
+
+// A link binds one exchange to another.
+type link struct{ source, destination, key string }
+
 type binding struct {
-	queue int
-	key   string
+	exchange  string
+	queue     int
+	key       string
+	arguments codec.Table
+}
+
+// A route is one way to address a message. All of a topology's routes encode to
+// the same length, so that one can be patched over another.
+type route struct {
+	lane     int
+	key      string
+	headers  codec.Table
+	priority uint8
 }
 
 // newTopology lays out w, with names that begin with prefix.
 func newTopology(w Workload, prefix string) *topology {
-	t := &topology{queues: make([]string, w.Queues)}
-	digits := len(strconv.Itoa(w.Queues - 1))
-	for q := range t.queues {
-		t.queues[q] = fmt.Sprintf("%s-%0*d", prefix, digits, q)
+	t := &topology{prefix: prefix}
+	for q := range w.Queues {
+		name := prefix + "-" + padded(q, w.Queues)
+		t.queues = append(t.queues, name)
+		if w.deadLetters() {
+			name += "-front"
+		}
+		t.entries = append(t.entries, name)
 	}
 	switch w.Routing {
 	case Direct:
-		for q, name := range t.queues {
-			t.addRoute(name, q)
-		}
+		t.layDirect(w)
 	case Fanout:
-		t.exchange = prefix
-		for q := range t.queues {
-			t.bindings = append(t.bindings, binding{queue: q})
-		}
-		t.addRoute("", 0)
+		t.layFanout()
 	case Topic:
-		t.exchange = prefix
-		for i := range w.Bindings {
-			t.bindings = append(t.bindings, binding{queue: i % w.Queues, key: topicPattern(i)})
-		}
-		// Shuffled, so that one match does not warm the cache for the next, and
-		// with a fixed seed, so that every broker gets the same keys.
-		random := rand.New(rand.NewPCG(1, 1))
-		for _, k := range random.Perm(w.Keys) {
-			i := k % w.Bindings
-			t.addRoute(topicKey(i, k), t.bindings[i].queue)
-		}
+		t.layTopic(w)
+	case ByHeaders:
+		t.layHeaders(w)
+	case Chain:
+		t.layChain()
+	case Alternate:
+		t.layAlternate()
+	case CC:
+		t.layCC()
+	case ConsistentHash:
+		t.layHash(w)
 	}
 	return t
 }
 
-func (t *topology) addRoute(key string, queue int) {
-	t.keys = append(t.keys, key...)
-	t.keyBytes = len(key)
-	t.targets = append(t.targets, uint16(queue))
+// padded writes n, which is below end, as long as any such number.
+func padded(n, end int) string { return fmt.Sprintf("%0*d", len(strconv.Itoa(end-1)), n) }
+
+// addExchange returns the new exchange's name.
+func (t *topology) addExchange(kind string, arguments codec.Table) string {
+	name := t.exchangeName(len(t.exchanges))
+	t.exchanges = append(t.exchanges, exchange{name, kind, arguments})
+	return name
 }
 
-func (t *topology) key(route int) []byte {
-	return t.keys[route*t.keyBytes:][:t.keyBytes]
+func (t *topology) exchangeName(i int) string {
+	if i == 0 {
+		return t.prefix
+	}
+	return fmt.Sprint(t.prefix, "-x", i)
 }
 
-// nthMessage gives the queue and the sequence number of the message that a
+// nthMessage gives the lane and the sequence number of the message that a
 // publisher sends after n others, if its first takes route first.
-func (t *topology) nthMessage(first int, n uint64) (queue int, sequence uint64) {
-	routes := uint64(len(t.targets))
-	target := t.targets[(uint64(first)+n)%routes]
+func (t *topology) nthMessage(first int, n uint64) (lane int, sequence uint64) {
+	routes := uint64(len(t.routes))
+	lane = t.routes[(uint64(first)+n)%routes].lane
 	for i := range routes {
-		if t.targets[(uint64(first)+i)%routes] == target {
+		if t.routes[(uint64(first)+i)%routes].lane == lane {
 			sequence += (n + routes - 1 - i) / routes
 		}
 	}
-	return int(target), sequence
+	return lane, sequence
 }

@@ -1,10 +1,6 @@
 package loadgen
 
-import (
-	"fmt"
-	"math"
-	"time"
-)
+import "time"
 
 // Limits of a workload.
 const (
@@ -18,11 +14,15 @@ const (
 	maxAheadMessages = 20_000
 	maxAheadBytes    = 16 << 20
 
-	maxHeaders    = 1000
-	maxTopicKeys  = 1_000_000
-	maxStreams    = 1 << 22 // publishers times consumers, each of which has a counter
-	maxRatePerSec = 1_000_000_000
-	maxBodyMemory = 4 << 30 // publishers times size, since each keeps a message encoded
+	maxHeaders         = 1000
+	maxTopicKeys       = 1_000_000
+	maxStreams         = 1 << 22 // publishers times consumers, each of which has a counter
+	maxLanes           = 1 << 16 // as a stamp has 16 bits for one
+	maxHeadersBindings = 100_000
+	maxDeliveryLimit   = 100
+	maxDelay           = time.Minute
+	maxRatePerSec      = 1_000_000_000
+	maxBodyMemory      = 4 << 30 // publishers times size, since each keeps a message encoded
 )
 
 // Routing is how messages find their queues.
@@ -37,6 +37,32 @@ const (
 	Topic Routing = "topic"
 	// Fanout copies every message to every queue.
 	Fanout Routing = "fanout"
+	// ByHeaders has each publisher go through sets of headers, each of which
+	// matches one of Bindings bindings to a headers exchange.
+	ByHeaders Routing = "headers"
+	// Chain addresses the queues in turn through three exchanges, each bound to the next.
+	Chain Routing = "exchange-to-exchange"
+	// Alternate addresses the queues in turn through an exchange where nothing
+	// matches, and then its alternate exchange.
+	Alternate Routing = "alternate"
+	// CC sends each message to three queues: by its key, its CC and its BCC.
+	CC Routing = "cc"
+	// ConsistentHash has each publisher go through Keys routing keys, which an
+	// x-consistent-hash exchange spreads over the queues.
+	ConsistentHash Routing = "consistent-hash"
+)
+
+// DelayMethod is how messages are held back.
+type DelayMethod string
+
+// The ways to delay.
+const (
+	// DelayByExchange publishes with x-delay to an x-delayed-message exchange.
+	DelayByExchange DelayMethod = "exchange"
+	// DelayByExpiration has messages expire in a front queue, by their own property.
+	DelayByExpiration DelayMethod = "expiration"
+	// DelayByTTL has messages expire in a front queue, by its x-message-ttl.
+	DelayByTTL DelayMethod = "ttl"
 )
 
 // AckMode is how consumers acknowledge deliveries.
@@ -61,23 +87,46 @@ type Workload struct {
 	// Headers is the number of entries in each message's header table.
 	Headers    int  `json:"headers"`
 	Persistent bool `json:"persistent"`
+	// Priorities is the queues' x-max-priority. Messages go through 1 to that.
+	Priorities int `json:"priorities,omitempty"`
+	// UserID has each message carry the user's name, for the broker to check.
+	UserID bool `json:"user_id,omitempty"`
+	// TLS insists on an amqps:// URL, which any workload can use.
+	TLS bool `json:"tls,omitempty"`
 
 	// Publishers each have a connection of their own.
 	Publishers int `json:"publishers"`
 	// Confirms is how many unconfirmed messages a publisher may have. Zero turns
 	// confirms off.
 	Confirms int `json:"confirms"`
+	// Tx is how many messages a publisher commits together, before it waits for
+	// the commit. Zero turns transactions off.
+	Tx int `json:"tx,omitempty"`
+	// ReplyTo is how many unanswered requests a publisher may have. Consumers
+	// answer by direct reply-to, and the replies are what is measured.
+	ReplyTo int `json:"reply_to,omitempty"`
 	// Rate is messages a second, over all publishers. Zero is full speed.
 	Rate int `json:"rate"`
 
 	Routing Routing `json:"routing"`
-	// Bindings and Keys apply to Topic routing only.
+	// Bindings applies to Topic and ByHeaders, and Keys to Topic and ConsistentHash.
 	Bindings int `json:"bindings,omitempty"`
 	Keys     int `json:"keys,omitempty"`
 	// Queues are durable.
 	Queues int `json:"queues"`
 	// QueueType is the queues' x-queue-type. Empty leaves it to the broker.
 	QueueType string `json:"queue_type,omitempty"`
+
+	// Delay holds each message back, as DelayBy says.
+	Delay   time.Duration `json:"delay_ns,omitempty"`
+	DelayBy DelayMethod   `json:"delay_by,omitempty"`
+	// MaxLength sends messages through a front queue with that limit and no
+	// consumer, so that each one pushes the oldest out as a dead letter.
+	MaxLength int `json:"max_length,omitempty"`
+	// Reject sends messages through a front queue whose consumer rejects them all.
+	// With a DeliveryLimit it requeues them until the queue gives up.
+	Reject        bool `json:"reject,omitempty"`
+	DeliveryLimit int  `json:"delivery_limit,omitempty"`
 
 	// Consumers is the number on each queue. Each has a channel of its own, and
 	// they are spread over at most ConsumerConnections connections.
@@ -86,6 +135,12 @@ type Workload struct {
 	Ack                 AckMode `json:"ack"`
 	// Prefetch applies unless Ack is AckAuto. Zero is no limit.
 	Prefetch int `json:"prefetch"`
+	// GlobalPrefetch puts a connection's consumers on one channel, to share Prefetch.
+	GlobalPrefetch bool `json:"global_prefetch,omitempty"`
+	// SingleActive declares the queues with x-single-active-consumer.
+	SingleActive bool `json:"single_active,omitempty"`
+	// ConsumerPriority gives each of a queue's consumers another x-priority.
+	ConsumerPriority bool `json:"consumer_priority,omitempty"`
 
 	// The run is measured for Duration, after Warmup.
 	Warmup   time.Duration `json:"warmup_ns"`
@@ -95,57 +150,36 @@ type Workload struct {
 	Messages int `json:"messages,omitempty"`
 }
 
-// Validate reports the first field that is out of range.
-func (w Workload) Validate() error {
-	type bounds struct {
-		name             string
-		value, low, high int
-	}
-	fields := []bounds{
-		{"size", w.Size, MinSize, MaxSize},
-		{"headers", w.Headers, 0, maxHeaders},
-		{"publishers", w.Publishers, 1, math.MaxUint16},
-		{"confirms", w.Confirms, 0, math.MaxInt32},
-		{"rate", w.Rate, 0, maxRatePerSec},
-		{"queues", w.Queues, 1, math.MaxUint16},
-		{"consumers", w.Consumers, 1, math.MaxUint16},
-		{"consumer connections", w.ConsumerConnections, 1, math.MaxUint16},
-		{"prefetch", w.Prefetch, 0, math.MaxUint16},
-	}
-	if w.Routing == Topic {
-		fields = append(fields, bounds{"bindings", w.Bindings, 1, maxTopicKeys}, bounds{"keys", w.Keys, 1, maxTopicKeys})
-	}
-	for _, f := range fields {
-		if f.value < f.low || f.value > f.high {
-			return fmt.Errorf("%s must be from %d to %d, not %d", f.name, f.low, f.high, f.value)
-		}
-	}
-	switch {
-	case w.Routing != Direct && w.Routing != Topic && w.Routing != Fanout:
-		return fmt.Errorf("routing must be %s, %s or %s, not %q", Direct, Topic, Fanout, w.Routing)
-	case w.Ack != AckAuto && w.Ack != AckSingle && w.Ack != AckMultiple:
-		return fmt.Errorf("ack must be %s, %s or %s, not %q", AckAuto, AckSingle, AckMultiple, w.Ack)
-	case int64(w.Publishers)*int64(w.Queues)*int64(w.Consumers) > maxStreams:
-		return fmt.Errorf("publishers times queues times consumers must be at most %d", maxStreams)
-	case int64(w.Publishers)*int64(w.Size) > maxBodyMemory:
-		return fmt.Errorf("publishers times size must be at most %d GiB", maxBodyMemory>>30)
-	case w.Messages < 0:
-		return fmt.Errorf("messages must not be negative, but is %d", w.Messages)
-	case w.Warmup < 0:
-		return fmt.Errorf("warm-up must not be negative, but is %v", w.Warmup)
-	case w.Messages == 0 && w.Duration <= 0:
-		return fmt.Errorf("duration must be positive, not %v", w.Duration)
-	}
-	return nil
-}
-
 // copies is the number of deliveries that one publish leads to.
 func (w Workload) copies() int {
-	if w.Routing == Fanout {
+	switch w.Routing {
+	case Fanout:
 		return w.Queues
+	case CC:
+		return ccCopies
+	default:
+		return 1
 	}
-	return 1
 }
+
+func (w Workload) delaysBy(method DelayMethod) bool { return w.Delay > 0 && w.DelayBy == method }
+
+// deadLetters reports whether messages go through front queues.
+func (w Workload) deadLetters() bool {
+	return w.MaxLength > 0 || w.Reject || w.delaysBy(DelayByExpiration) || w.delaysBy(DelayByTTL)
+}
+
+// relayPasses is how often each message is delivered to a relay, which is a
+// consumer that rejects or answers it, before the delivery that counts.
+func (w Workload) relayPasses() int {
+	if w.Reject || w.ReplyTo > 0 {
+		return 1 + w.DeliveryLimit
+	}
+	return 0
+}
+
+// step is the longest batch that the ahead window allows.
+func (w Workload) step() int { return max(1, w.aheadLimit()/w.copies()/refillSteps) }
 
 // aheadLimit is how many deliveries may be outstanding. It always has room for
 // one publish.

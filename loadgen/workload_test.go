@@ -71,9 +71,9 @@ func TestEachTopicKeyMatchesOneBinding(t *testing.T) {
 	}
 
 	keys := map[string]bool{}
-	for route, target := range top.targets {
-		keys[string(top.key(route))] = true
-		key := strings.Split(string(top.key(route)), ".")
+	for _, route := range top.routes {
+		keys[route.key] = true
+		key := strings.Split(route.key, ".")
 		var queues []int
 		for i := range len(key) * len(key) {
 			for _, p := range candidates[literals{key[i/len(key)], key[i%len(key)]}] {
@@ -82,8 +82,8 @@ func TestEachTopicKeyMatchesOneBinding(t *testing.T) {
 				}
 			}
 		}
-		if len(key) != 4 || len(queues) != 1 || queues[0] != int(target) {
-			t.Fatalf("%v leads to queues %v, want %d", key, queues, target)
+		if len(key) != 4 || len(queues) != 1 || queues[0] != route.lane {
+			t.Fatalf("%v leads to queues %v, want %d", key, queues, route.lane)
 		}
 	}
 	if len(keys) != 200_000 {
@@ -96,7 +96,7 @@ func TestADeliveryTagIsTracedToItsMessage(t *testing.T) {
 	const first = 4
 	sent := map[int]uint64{}
 	for n := range 50 {
-		want := int(top.targets[(first+n)%len(top.targets)])
+		want := top.routes[(first+n)%len(top.routes)].lane
 		if queue, sequence := top.nthMessage(first, uint64(n)); queue != want || sequence != sent[want] {
 			t.Fatalf("message %d is number %d to queue %d, want %d to %d", n, sequence, queue, sent[want], want)
 		}
@@ -121,16 +121,19 @@ func TestAMessageFallsDueAtItsTimeAndNoSooner(t *testing.T) {
 
 func TestURLs(t *testing.T) {
 	for url, want := range map[string]address{
-		"amqp://h":                 {"h:5672", "guest", "guest", "/"},
-		"amqp://u:p@h:1/":          {"h:1", "u", "p", "/"},
-		"amqp://u:p%40@[::1]/%2F":  {"[::1]:5672", "u", "p@", "/"},
-		"amqp://u:p@h/sales%20dpt": {"h:5672", "u", "p", "sales dpt"},
+		"amqp://h":                 {"h:5672", "guest", "guest", "/", nil},
+		"amqp://u:p@h:1/":          {"h:1", "u", "p", "/", nil},
+		"amqp://u:p%40@[::1]/%2F":  {"[::1]:5672", "u", "p@", "/", nil},
+		"amqp://u:p@h/sales%20dpt": {"h:5672", "u", "p", "sales dpt", nil},
 	} {
 		if got, err := parseAddress(url); got != want {
 			t.Errorf("%s is %v, %v; want %v", url, got, err, want)
 		}
 	}
-	for _, url := range []string{"u:secret@h", "amqps://u:secret@h", "amqp://u:secret%@h", "amqp://u:secret", "amqp://u:1/secret@h"} {
+	if got, err := parseAddress("amqps://h"); err != nil || got.hostPort != "h:5671" || got.tls.ServerName != "h" {
+		t.Errorf("amqps://h is %v, %v", got, err)
+	}
+	for _, url := range []string{"u:secret@h", "http://u:secret@h", "amqp://u:secret%@h", "amqp://u:secret", "amqp://u:1/secret@h"} {
 		if _, err := parseAddress(url); err == nil || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%s gives the error %v", url, err)
 		}

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"os"
 	"strings"
 	"time"
 
@@ -17,7 +19,8 @@ import (
 // flags is the command line. A nil field leaves the preset's value alone.
 type flags struct {
 	Workload string `arg:"" optional:"" default:"small" help:"The preset to start from: ${presets}."`
-	URL      string `required:"" env:"LOADGEN_URL" placeholder:"URL" help:"The broker, as amqp://user:password@host:port/vhost."`
+	URL      string `required:"" env:"LOADGEN_URL" placeholder:"URL" help:"The broker, as amqp://user:password@host:port/vhost, or amqps:// for TLS."`
+	CA       string `name:"ca" placeholder:"FILE" help:"PEM certificates to trust for amqps://, instead of the system's."`
 
 	Size       *byteSize `group:"Publishing" placeholder:"BYTES" help:"Body size, such as 300 or 4KiB."`
 	Headers    *int      `group:"Publishing" placeholder:"N" help:"Headers on each message."`
@@ -25,16 +28,30 @@ type flags struct {
 	Publishers *int      `group:"Publishing" placeholder:"N" help:"Publishers, each on its own connection."`
 	Confirms   *int      `group:"Publishing" placeholder:"N" help:"Unconfirmed messages per publisher; 0 turns confirms off."`
 	Rate       *int      `group:"Publishing" placeholder:"N" help:"Messages a second over all publishers; 0 is full speed."`
+	Priorities *int      `group:"Publishing" placeholder:"N" help:"Go through the priorities 1 to N, on priority queues."`
+	Tx         *int      `group:"Publishing" placeholder:"N" help:"Messages in each transaction; 0 turns transactions off."`
+	ReplyTo    *int      `group:"Publishing" placeholder:"N" help:"Unanswered direct reply-to requests per publisher; 0 turns replies off."`
+	UserID     *bool     `group:"Publishing" name:"user-id" negatable:"" help:"Set user-id on each message."`
 
-	Queues    *int    `group:"Routing" placeholder:"N" help:"Queues."`
-	QueueType *string `group:"Routing" placeholder:"TYPE" help:"The queues' x-queue-type, such as quorum."`
-	Bindings  *int    `group:"Routing" placeholder:"N" help:"Bindings, in the topic workload."`
-	Keys      *int    `group:"Routing" placeholder:"N" help:"Routing keys, in the topic workload."`
+	Routing   *loadgen.Routing `group:"Routing" placeholder:"KIND" help:"direct, topic, fanout, headers, exchange-to-exchange, alternate, cc or consistent-hash."`
+	Queues    *int             `group:"Routing" placeholder:"N" help:"Queues."`
+	QueueType *string          `group:"Routing" placeholder:"TYPE" help:"The queues' x-queue-type, such as quorum."`
+	Bindings  *int             `group:"Routing" placeholder:"N" help:"Bindings, with topic or headers routing."`
+	Keys      *int             `group:"Routing" placeholder:"N" help:"Routing keys, with topic or consistent-hash routing."`
+
+	Delay         *time.Duration       `group:"Delays and dead letters" placeholder:"5ms" help:"Hold each message back for this long."`
+	DelayBy       *loadgen.DelayMethod `group:"Delays and dead letters" placeholder:"METHOD" help:"How: exchange, expiration or ttl."`
+	MaxLength     *int                 `group:"Delays and dead letters" placeholder:"N" help:"Push each message out of a queue of this length."`
+	Reject        *bool                `group:"Delays and dead letters" negatable:"" help:"Reject each message, and consume its dead letter."`
+	DeliveryLimit *int                 `group:"Delays and dead letters" placeholder:"N" help:"Requeue rejected messages, on quorum queues with this limit."`
 
 	Consumers           *int             `group:"Consuming" placeholder:"N" help:"Consumers on each queue."`
 	ConsumerConnections *int             `group:"Consuming" placeholder:"N" help:"Most connections to spread the consumers over."`
 	Ack                 *loadgen.AckMode `group:"Consuming" placeholder:"MODE" help:"How to acknowledge: auto, single or multiple."`
 	Prefetch            *int             `group:"Consuming" placeholder:"N" help:"Unacknowledged deliveries per consumer; 0 is no limit."`
+	GlobalPrefetch      *bool            `group:"Consuming" negatable:"" help:"Have a connection's consumers share one channel and its prefetch."`
+	SingleActive        *bool            `group:"Consuming" negatable:"" help:"Let only one of a queue's consumers be active."`
+	ConsumerPriority    *bool            `group:"Consuming" negatable:"" help:"Give each of a queue's consumers another priority."`
 
 	Warmup       *time.Duration `group:"Length" xor:"warmup" placeholder:"1s" help:"Time to run before measuring."`
 	Duration     *time.Duration `group:"Length" xor:"duration" placeholder:"10s" help:"Time to measure."`
@@ -75,22 +92,39 @@ func (f flags) workload() (loadgen.Workload, error) {
 	override(&w.Publishers, f.Publishers)
 	override(&w.Confirms, f.Confirms)
 	override(&w.Rate, f.Rate)
+	override(&w.Priorities, f.Priorities)
+	override(&w.Tx, f.Tx)
+	override(&w.ReplyTo, f.ReplyTo)
+	override(&w.UserID, f.UserID)
+	override(&w.Routing, f.Routing)
 	override(&w.Queues, f.Queues)
 	override(&w.QueueType, f.QueueType)
 	override(&w.Bindings, f.Bindings)
 	override(&w.Keys, f.Keys)
+	override(&w.Delay, f.Delay)
+	override(&w.DelayBy, f.DelayBy)
+	override(&w.MaxLength, f.MaxLength)
+	override(&w.Reject, f.Reject)
+	override(&w.DeliveryLimit, f.DeliveryLimit)
 	override(&w.Consumers, f.Consumers)
 	override(&w.ConsumerConnections, f.ConsumerConnections)
 	override(&w.Ack, f.Ack)
 	override(&w.Prefetch, f.Prefetch)
+	override(&w.GlobalPrefetch, f.GlobalPrefetch)
+	override(&w.SingleActive, f.SingleActive)
+	override(&w.ConsumerPriority, f.ConsumerPriority)
 	override(&w.Warmup, f.Warmup)
 	override(&w.Duration, f.Duration)
 	override(&w.Messages, f.Messages)
 
 	// A flag that would do nothing is a mistake worth hearing of.
 	switch {
-	case w.Routing != loadgen.Topic && (f.Bindings != nil || f.Keys != nil):
-		return w, errors.New("--bindings and --keys apply only to the topic workload")
+	case f.Bindings != nil && w.Routing != loadgen.Topic && w.Routing != loadgen.ByHeaders:
+		return w, errors.New("--bindings needs topic or headers routing")
+	case f.Keys != nil && w.Routing != loadgen.Topic && w.Routing != loadgen.ConsistentHash:
+		return w, errors.New("--keys needs topic or consistent-hash routing")
+	case f.DelayBy != nil && w.Delay == 0:
+		return w, errors.New("--delay-by needs --delay")
 	case w.Ack == loadgen.AckAuto && f.Prefetch != nil:
 		return w, errors.New("--prefetch needs --ack=single or --ack=multiple")
 	case f.Messages != nil && w.Messages <= 0:
@@ -99,6 +133,22 @@ func (f flags) workload() (loadgen.Workload, error) {
 		return w, errors.New("--stall-timeout must be positive")
 	}
 	return w, w.Validate()
+}
+
+// options returns the settings that are not part of the workload.
+func (f flags) options() (loadgen.Options, error) {
+	opts := loadgen.Options{StallTimeout: f.StallTimeout, BrokerPID: f.BrokerPID, Dedicated: true}
+	if f.CA == "" {
+		return opts, nil
+	}
+	pem, err := os.ReadFile(f.CA)
+	if err != nil {
+		return opts, fmt.Errorf("--ca: %w", err)
+	}
+	if opts.RootCAs = x509.NewCertPool(); !opts.RootCAs.AppendCertsFromPEM(pem) {
+		return opts, fmt.Errorf("--ca: %s holds no PEM certificate", f.CA)
+	}
+	return opts, nil
 }
 
 func override[T any](field, flag *T) {

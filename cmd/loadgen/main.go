@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,11 +31,11 @@ func main() {
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	f, workload, err := parseFlags(args, stdout)
-	if err != nil {
+	opts, optsErr := f.options()
+	if err = cmp.Or(err, optsErr); err != nil {
 		printError(stderr, err)
 		return exitUsage
 	}
-	opts := loadgen.Options{StallTimeout: f.StallTimeout, BrokerPID: f.BrokerPID, Dedicated: true}
 	display := newDisplay(stderr)
 	if !f.Quiet {
 		opts.Progress = display.show

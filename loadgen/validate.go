@@ -1,0 +1,132 @@
+package loadgen
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// Validate reports the first field that is out of range, or at odds with another.
+func (w Workload) Validate() error {
+	for _, check := range []func() error{w.checkRanges, w.checkChoices, w.checkSizes, w.checkFeatures} {
+		if err := check(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w Workload) checkRanges() error {
+	type bounds struct {
+		name             string
+		value, low, high int
+	}
+	fields := []bounds{
+		{"size", w.Size, MinSize, MaxSize},
+		{"headers", w.Headers, 0, maxHeaders},
+		{"publishers", w.Publishers, 1, math.MaxUint16},
+		{"confirms", w.Confirms, 0, math.MaxInt32},
+		{"tx", w.Tx, 0, maxAheadMessages},
+		{"reply-to", w.ReplyTo, 0, math.MaxInt32},
+		{"rate", w.Rate, 0, maxRatePerSec},
+		{"priorities", w.Priorities, 0, math.MaxUint8},
+		{"queues", w.Queues, 1, math.MaxUint16},
+		{"max length", w.MaxLength, 0, math.MaxInt32},
+		{"delivery limit", w.DeliveryLimit, 0, maxDeliveryLimit},
+		{"consumers", w.Consumers, 1, math.MaxUint16},
+		{"consumer connections", w.ConsumerConnections, 1, math.MaxUint16},
+		{"prefetch", w.Prefetch, 0, math.MaxUint16},
+	}
+	switch w.Routing {
+	case Topic:
+		fields = append(fields, bounds{"bindings", w.Bindings, 1, maxTopicKeys}, bounds{"keys", w.Keys, 1, maxTopicKeys})
+	case ByHeaders:
+		fields = append(fields, bounds{"bindings", w.Bindings, 1, maxHeadersBindings})
+	case ConsistentHash:
+		fields = append(fields, bounds{"keys", w.Keys, 1, maxLanes})
+	}
+	for _, f := range fields {
+		if f.value < f.low || f.value > f.high {
+			return fmt.Errorf("%s must be from %d to %d, not %d", f.name, f.low, f.high, f.value)
+		}
+	}
+	switch {
+	case w.Delay < 0 || w.Delay > maxDelay || w.Delay%time.Millisecond != 0:
+		return fmt.Errorf("delay must be whole milliseconds from 0 to %v, not %v", maxDelay, w.Delay)
+	case w.Messages < 0:
+		return fmt.Errorf("messages must not be negative, but is %d", w.Messages)
+	case w.Warmup < 0:
+		return fmt.Errorf("warm-up must not be negative, but is %v", w.Warmup)
+	case w.Messages == 0 && w.Duration <= 0:
+		return fmt.Errorf("duration must be positive, not %v", w.Duration)
+	}
+	return nil
+}
+
+func (w Workload) checkChoices() error {
+	if err := oneOf("routing", w.Routing, Direct, Topic, Fanout, ByHeaders, Chain, Alternate, CC, ConsistentHash); err != nil {
+		return err
+	}
+	if err := oneOf("ack", w.Ack, AckAuto, AckSingle, AckMultiple); err != nil || w.Delay == 0 {
+		return err
+	}
+	return oneOf("delay-by", w.DelayBy, DelayByExchange, DelayByExpiration, DelayByTTL)
+}
+
+func oneOf[T ~string](name string, value T, choices ...T) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return fmt.Errorf("%s must be one of %v, not %q", name, choices, value)
+}
+
+func (w Workload) checkSizes() error {
+	streams := int64(w.Publishers) * int64(w.Queues) * int64(w.lanesPerQueue())
+	switch {
+	case streams > maxStreams || streams*int64(w.Consumers+w.DeliveryLimit) > maxStreams:
+		return fmt.Errorf("publishers times queues times consumers, and times any priorities or hashed keys, must be at most %d", maxStreams)
+	case w.Queues*w.Priorities > maxLanes:
+		return fmt.Errorf("queues times priorities must be at most %d", maxLanes)
+	case w.Tx > w.step():
+		return fmt.Errorf("a transaction of this workload can have at most %d messages", w.step())
+	case int64(w.Publishers)*int64(w.Size)*int64(max(1, w.Tx)) > maxBodyMemory:
+		return fmt.Errorf("publishers times size, and times any transaction's messages, must be at most %d GiB", maxBodyMemory>>30)
+	}
+	return nil
+}
+
+// checkFeatures refuses the mixtures whose count or order cannot be checked.
+func (w Workload) checkFeatures() error {
+	switch {
+	case countTrue(w.Confirms > 0, w.Tx > 0, w.ReplyTo > 0) > 1:
+		return errors.New("choose one of confirms, tx and reply-to")
+	case countTrue(w.Routing != Direct, w.Priorities > 0, w.Delay > 0, w.MaxLength > 0, w.Reject, w.ReplyTo > 0) > 1:
+		return errors.New("choose one of priorities, delay, max length, reject, reply-to and a routing other than direct")
+	case w.Routing == CC && w.Queues%ccCopies != 0:
+		return fmt.Errorf("cc routing needs a multiple of %d queues", ccCopies)
+	case w.DeliveryLimit > 0 && (!w.Reject || w.QueueType != "quorum"):
+		return errors.New("a delivery limit needs reject and quorum queues")
+	case w.relayPasses() > 0 && w.Consumers > 1:
+		return errors.New("reject and reply-to need one consumer on each queue")
+	case (w.SingleActive || w.ConsumerPriority) && w.Consumers == 1:
+		return errors.New("single-active and consumer priorities need several consumers on each queue")
+	case w.SingleActive && w.ConsumerPriority:
+		return errors.New("choose one of single-active and consumer priorities")
+	case (w.Reject || w.GlobalPrefetch) && w.Ack == AckAuto:
+		return errors.New("reject and global prefetch need single or multiple acks")
+	case w.GlobalPrefetch && w.relayPasses() > 0:
+		return errors.New("global prefetch does not go with reject or reply-to")
+	}
+	return nil
+}
+
+func countTrue(conditions ...bool) (n int) {
+	for _, c := range conditions {
+		if c {
+			n++
+		}
+	}
+	return n
+}
