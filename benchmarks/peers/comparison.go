@@ -27,10 +27,19 @@ const (
 type comparison struct {
 	flags
 	rabbit, leveret *rig.Broker
+	started         rig.Options
 }
 
-func (c *comparison) start(ctx context.Context) (err error) {
-	opts := rig.Options{Dir: c.Dir, CPUs: c.BrokerCPU}
+// prepare leaves brokers running that have what w needs and nothing more.
+func (c *comparison) prepare(ctx context.Context, w loadgen.Workload) (err error) {
+	opts := rig.Options{Dir: c.Dir, CPUs: c.BrokerCPU, TLS: w.TLS, ConsistentHash: w.Routing == loadgen.ConsistentHash}
+	if len(c.brokers()) > 0 && opts == c.started {
+		return nil
+	}
+	if err := c.stop(); err != nil {
+		return err
+	}
+	c.started = opts
 	if c.Only != "rabbitmq" {
 		if c.leveret, err = rig.StartLeveret(ctx, c.Leveret, opts); err != nil {
 			return err
@@ -54,44 +63,75 @@ func (c *comparison) stop() error {
 	return errors.Join(errs...)
 }
 
+// measureAll returns the rows that were completed, even with an error.
+func (c *comparison) measureAll(ctx context.Context, workloads []loadgen.Workload, duration time.Duration) (rows []row, err error) {
+	for _, w := range workloads {
+		if err := c.prepare(ctx, w); err != nil {
+			return rows, err
+		}
+		w.Warmup, w.Duration = c.Warmup, duration
+		r, err := c.measure(ctx, w)
+		if err != nil {
+			return rows, err
+		}
+		rows = append(rows, r)
+	}
+	return rows, nil
+}
+
 // measure runs a workload on the brokers alternately, so that a slow spell of
 // the machine falls on both.
 func (c *comparison) measure(ctx context.Context, w loadgen.Workload) (row, error) {
 	r := row{workload: w}
 	for run := 1; run <= c.Runs; run++ {
 		for _, b := range c.brokers() {
-			name, results, queueType := "Leveret", &r.leveret, ""
+			name, results, variant := "Leveret", &r.leveret, w
 			if b == c.rabbit {
-				name, results, queueType = "RabbitMQ", &r.rabbit, rabbitQueueType(w)
+				name, results, variant = "RabbitMQ", &r.rabbit, rabbitVariant(w)
 			}
 			if err := c.awaitQuiet(ctx); err != nil {
 				return r, err
 			}
-			result, err := c.load(ctx, b, w.Name, queueType)
+			result, err := c.load(ctx, b, variant)
 			if err != nil {
 				return r, fmt.Errorf("%s on %s: %w", w.Name, name, err)
 			}
 			*results = append(*results, result)
-			fmt.Fprintf(os.Stderr, "%-11s %d/%d %-8s %10s msg/s, p50 %s µs, p99 %s µs\n", w.Name, run, c.Runs, name,
+			fmt.Fprintf(os.Stderr, "%-20s %d/%d %-8s %10s msg/s, p50 %s µs, p99 %s µs\n", w.Name, run, c.Runs, name,
 				figure(rate(result)), figure(p50(result)), figure(p99(result)))
 		}
 	}
 	return r, nil
 }
 
-// rabbitQueueType picks the queues that make Leveret's promise. RabbitMQ's
-// classic queues confirm without syncing, and its quorum queues do sync.
-func rabbitQueueType(w loadgen.Workload) string {
+// rabbitVariant is the workload that has RabbitMQ do what w has Leveret do. Its
+// classic queues confirm without syncing, and its quorum queues do sync. It has
+// no delayed-message exchange.
+func rabbitVariant(w loadgen.Workload) loadgen.Workload {
 	if w.Persistent {
-		return "quorum"
+		w.QueueType = "quorum"
 	}
-	return ""
+	if w.DelayBy == loadgen.DelayByExchange {
+		w.DelayBy = loadgen.DelayByExpiration
+	}
+	return w
 }
 
-func (c *comparison) load(ctx context.Context, b *rig.Broker, workload, queueType string) (loadgen.Result, error) {
-	cmd := rig.Command(ctx, c.LoadCPU, c.Loadgen, workload, "--json", "--quiet",
-		"--url="+b.URL, "--broker-pid="+strconv.Itoa(b.PID), "--queue-type="+queueType,
-		"--warmup="+c.Warmup.String(), "--duration="+c.Duration.String())
+// load runs w's preset, with the fields that a comparison changes.
+func (c *comparison) load(ctx context.Context, b *rig.Broker, w loadgen.Workload) (loadgen.Result, error) {
+	args := []string{
+		w.Name, "--json", "--quiet", "--broker-pid=" + strconv.Itoa(b.PID), "--queue-type=" + w.QueueType,
+		"--warmup=" + w.Warmup.String(), "--duration=" + w.Duration.String(),
+	}
+	if w.TLS {
+		args = append(args, "--url="+b.TLSURL, "--ca="+b.CAFile)
+	} else {
+		args = append(args, "--url="+b.URL)
+	}
+	if w.Delay > 0 {
+		args = append(args, "--delay-by="+string(w.DelayBy))
+	}
+	cmd := rig.Command(ctx, c.LoadCPU, c.Loadgen, args...)
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr
 	var result loadgen.Result

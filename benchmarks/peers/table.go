@@ -12,20 +12,6 @@ import (
 	"github.com/leveretmq/leveret/loadgen"
 )
 
-// targets are the ratios to RabbitMQ that Leveret aims for.
-var targets = map[string]string{
-	"small":       "40x",
-	"kib":         "25x",
-	"large":       "1.4x",
-	"acked":       "40x",
-	"topic":       "50x",
-	"fanout":      "30x",
-	"durable":     "12x",
-	"durable-rpc": "7x",
-	"durable-500": "20x",
-	"latency":     "1/3 and 1/4",
-}
-
 const absent = "–"
 
 // A row is every run of one workload.
@@ -47,9 +33,9 @@ func loadCost(r loadgen.Result) float64   { return micros(r.CPUPerMessage) }
 
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
-func table(rows []row) string {
+func table(heading string, rows []row) string {
 	var b strings.Builder
-	b.WriteString("| Workload | RabbitMQ, msg/s | Leveret, msg/s | Ratio | Target " +
+	b.WriteString("| " + heading + " | RabbitMQ, msg/s | Leveret, msg/s | Ratio | Target " +
 		"| RabbitMQ, CPU µs/msg | Leveret, CPU µs/msg | loadgen, CPU µs/msg |\n" +
 		"| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n")
 	for _, r := range rows {
@@ -63,11 +49,15 @@ func (r row) cells() []string {
 	if r.paced() {
 		name, rabbit, leveret = name+", p50 / p99 in µs", r.rabbit.spread(p50, p99), r.leveret.spread(p50, p99)
 	}
-	if queueType := rabbitQueueType(r.workload); queueType != "" && len(r.rabbit) > 0 {
-		rabbit += ", " + queueType
+	switch variant := rabbitVariant(r.workload); {
+	case len(r.rabbit) == 0:
+	case variant.QueueType != r.workload.QueueType:
+		rabbit += ", " + variant.QueueType
+	case variant.DelayBy != r.workload.DelayBy:
+		rabbit += ", TTL and dead-lettering"
 	}
 	return []string{
-		name, rabbit, leveret, r.ratio(), targets[r.workload.Name],
+		name, rabbit, leveret, r.ratio(), target(r.workload),
 		r.rabbit.middle(brokerCost), r.leveret.middle(brokerCost), r.leveret.middle(loadCost),
 	}
 }
@@ -79,6 +69,8 @@ func (r row) ratio() string {
 	switch {
 	case len(r.rabbit) == 0 || len(r.leveret) == 0:
 		return absent
+	case waits(r.workload):
+		return fmt.Sprintf("1/%.1f of the CPU", r.rabbit.median(brokerCost)/r.leveret.median(brokerCost))
 	case r.paced():
 		return fmt.Sprintf("1/%.1f and 1/%.1f",
 			r.rabbit.median(p50)/r.leveret.median(p50), r.rabbit.median(p99)/r.leveret.median(p99))

@@ -34,6 +34,14 @@ func TestRowsShowMediansRangesAndRatios(t *testing.T) {
 			[]string{"durable", "15,000 (10,000–20,000), quorum", "–", "–", "12x", "50.0", "–", "–"},
 		},
 		{
+			"delayed", atRates(50*time.Microsecond, 20_000), atRates(time.Microsecond, 1e6),
+			[]string{"delayed", "20,000, TTL and dead-lettering", "1,000,000", "50.0x", "10x", "50.0", "1.00", "0.500"},
+		},
+		{
+			"reply-to", atRates(50*time.Microsecond, 20_000), atRates(10*time.Microsecond, 60_000),
+			[]string{"reply-to", "20,000", "60,000", "1/5.0 of the CPU", "1/2 of the CPU", "50.0", "10.0", "5.00"},
+		},
+		{
 			"latency", atLatency(200, 1000), atLatency(50, 400),
 			[]string{"latency, p50 / p99 in µs", "200 / 1,000", "50.0 / 400", "1/4.0 and 1/2.5", "1/3 and 1/4", "0", "0", "0"},
 		},
@@ -49,10 +57,23 @@ func TestRowsShowMediansRangesAndRatios(t *testing.T) {
 	}
 }
 
-func TestEveryPresetHasATarget(t *testing.T) {
-	for _, w := range loadgen.Presets() {
-		if targets[w.Name] == "" {
+func TestEveryCorePresetHasATarget(t *testing.T) {
+	for _, w := range loadgen.CorePresets() {
+		if coreTargets[w.Name] == "" {
 			t.Errorf("%s has no target", w.Name)
 		}
+	}
+}
+
+func TestWorkloadsAreChosenByNameOrByTable(t *testing.T) {
+	suites, err := chooseSuites([]string{"features", "kib"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if core := suites[0].workloads; len(core) != 1 || core[0].Name != "kib" || !slices.Equal(suites[1].workloads, loadgen.FeaturePresets()) {
+		t.Errorf("got %+v", suites)
+	}
+	if _, err := chooseSuites([]string{"core", "tiny"}); err == nil {
+		t.Error("an unknown name was accepted")
 	}
 }
