@@ -1,67 +1,152 @@
 package broker
 
-import "github.com/leveretmq/leveret/codec"
+import (
+	"fmt"
 
-// These have a meaning in RabbitMQ that the broker does not provide, so it
-// refuses them. Any other argument is ignored, as it is there.
-var (
-	unsupportedQueueArguments = []string{
-		"x-message-ttl", "x-expires", "x-max-length", "x-max-length-bytes", "x-overflow",
-		"x-dead-letter-exchange", "x-dead-letter-routing-key", "x-max-priority",
-		"x-single-active-consumer", "x-delivery-limit", "x-consumer-timeout",
-		"x-max-age", "x-stream-max-segment-size-bytes", "x-stream-filter-size-bytes",
-	}
-	unsupportedExchangeArguments = []string{"alternate-exchange"}
-	unsupportedConsumerArguments = []string{"x-priority", "x-consumer-timeout", "x-stream-offset"}
-
-	unsupportedExchangeTypes = []string{"headers", "x-consistent-hash", "x-delayed-message"}
-	unsupportedExchanges     = []string{"amq.headers", "amq.match", "amq.rabbitmq.trace"}
+	"github.com/leveretmq/leveret/codec"
 )
 
-const directReplyTo = "amq.rabbitmq.reply-to"
+// maxMilliseconds, ten years, bounds every TTL and expiry, as in RabbitMQ.
+const maxMilliseconds = 315_360_000_000
 
-var errDirectReplyTo = unsupported("direct reply-to (%s)", directReplyTo)
+// A check says what is wrong with an argument's value, in RabbitMQ's words, or nothing.
+type check func(codec.Value) string
 
-func refuseArguments(object string, arguments codec.Table, names []string) error {
-	for _, name := range names {
-		if _, ok := arguments.Get(name); ok {
-			return unsupported("%s argument '%s'", object, name)
+var typeNames = map[codec.Kind]string{
+	codec.KindBool: "bool", codec.KindInt8: "byte", codec.KindUint8: "unsignedbyte", codec.KindInt16: "short",
+	codec.KindUint16: "unsignedshort", codec.KindInt32: "signedint", codec.KindUint32: "unsignedint",
+	codec.KindInt64: "long", codec.KindInt64Spec: "long", codec.KindFloat32: "float", codec.KindFloat64: "double",
+	codec.KindDecimal: "decimal", codec.KindTimestamp: "timestamp", codec.KindString: "longstr",
+	codec.KindBytes: "binary", codec.KindArray: "array", codec.KindTable: "table", codec.KindVoid: "void",
+}
+
+func typeName(v codec.Value) string { return typeNames[v.Kind()] }
+
+func ofKind(kind codec.Kind) check {
+	return func(v codec.Value) string {
+		if v.Kind() != kind {
+			return fmt.Sprintf("{unacceptable_type,%s}", typeName(v))
+		}
+		return ""
+	}
+}
+
+func integer(inRange func(int64) string) check {
+	return func(v codec.Value) string {
+		n, ok := v.Int()
+		if !ok {
+			return fmt.Sprintf(`"expected integer, got %s"`, typeName(v))
+		}
+		return inRange(n)
+	}
+}
+
+func anyNumber(int64) string { return "" }
+
+func upTo(limit int64, excess string) func(int64) string {
+	return func(n int64) string {
+		if n < 0 {
+			return fmt.Sprintf("{value_negative,%d}", n)
+		} else if n > limit {
+			return fmt.Sprintf("{%s,%d}", excess, n)
+		}
+		return ""
+	}
+}
+
+var milliseconds = upTo(maxMilliseconds, "value_too_large")
+
+func checkArgument(arguments codec.Table, name string, object objectName, valid check) error {
+	if v, ok := arguments.Get(name); ok {
+		if why := valid(v); why != "" {
+			return invalidArgument(name, object, why)
 		}
 	}
 	return nil
 }
 
-func checkQueueArguments(queue objectName, arguments codec.Table) error {
-	if value, ok := arguments.Get("x-queue-type"); ok {
-		switch typ, _ := value.Bytes(); string(typ) {
-		case "classic":
-		case "quorum", "stream":
-			return unsupported("x-queue-type '%s'", typ)
-		default:
-			return errorf(PreconditionFailed, `invalid arg 'x-queue-type' for %s: "unsupported queue type '%s'"`, queue, typ)
-		}
-	}
-	return refuseArguments("queue", arguments, unsupportedQueueArguments)
+func invalidArgument(name string, object objectName, why string) error {
+	return errorf(PreconditionFailed, "invalid arg '%s' for %s: %s", name, object, why)
 }
 
-// checkProperties refuses a message that its publisher may not send, or that
-// asks for something that the broker does not do.
-func (s *Session) checkProperties(p *codec.Properties) error {
-	if !p.Has(codec.FlagUserID | codec.FlagExpiration | codec.FlagReplyTo | codec.FlagHeaders) {
+// checkExchangeArgument checks an argument that names an exchange, and that the
+// session may pass the object's messages on to that.
+func (s *Session) checkExchangeArgument(arguments codec.Table, name string, object objectName) error {
+	v, ok := arguments.Get(name)
+	if !ok {
 		return nil
 	}
-	switch {
-	case p.Has(codec.FlagUserID) && string(p.UserID()) != s.user.name:
-		return errorf(PreconditionFailed, "user_id property set to '%s' but authenticated user was '%s'", p.UserID(), s.user.name)
-	case p.Has(codec.FlagExpiration):
-		return unsupported("the 'expiration' property")
-	case string(p.ReplyTo()) == directReplyTo:
-		return errDirectReplyTo
+	if v.Kind() != codec.KindString {
+		return errorf(PreconditionFailed, "invalid type '%s' for arg '%s' in %s", typeName(v), name, object)
 	}
-	for name := range p.Headers().All() {
-		if string(name) == "CC" || string(name) == "BCC" {
-			return unsupported("routing by the '%s' header", string(name))
+	if err := s.authorize(mayRead, object); err != nil {
+		return err
+	}
+	return s.authorize(mayWrite, s.vhost.exchangeName(show(v)))
+}
+
+// compareArguments checks that a redeclare repeats the named arguments.
+func compareArguments(object fmt.Stringer, received, current codec.Table, names ...string) error {
+	describe := func(v codec.Value, present bool) string {
+		if !present {
+			return "none"
+		}
+		return fmt.Sprintf("the value '%s' of type '%s'", show(v), typeName(v))
+	}
+	for _, name := range names {
+		r, hasR := received.Get(name)
+		c, hasC := current.Get(name)
+		if hasR != hasC {
+			return errorf(PreconditionFailed, "inequivalent arg '%s' for %s: received %s but current is %s",
+				name, object, describe(r, hasR), describe(c, hasC))
+		} else if hasR && !r.Equal(c) {
+			return inequivalent(name, object, show(r), show(c))
 		}
 	}
 	return nil
+}
+
+func show(v codec.Value) string {
+	if text, ok := v.Bytes(); ok {
+		return string(text)
+	} else if n, ok := v.Int(); ok {
+		return fmt.Sprint(n)
+	} else if b, ok := v.Bool(); ok {
+		return fmt.Sprint(b)
+	} else if f, ok := v.Float(); ok {
+		return fmt.Sprint(f)
+	}
+	return typeName(v)
+}
+
+// none stands for a number that has not been set.
+const none = -1
+
+func intArgument(arguments codec.Table, name string) int64 {
+	v, _ := arguments.Get(name)
+	if n, ok := v.Int(); ok {
+		return n
+	}
+	return none
+}
+
+// textArgument returns nil if the argument is not there, or is not text.
+func textArgument(arguments codec.Table, name string) []byte {
+	v, _ := arguments.Get(name)
+	text, _ := v.Bytes()
+	return text
+}
+
+// without appends a table's entries to dst, apart from those with the given names.
+func without(dst, t codec.Table, names ...string) codec.Table {
+entries:
+	for name, v := range t.All() {
+		for _, dropped := range names {
+			if string(name) == dropped {
+				continue entries
+			}
+		}
+		dst = dst.AppendValue(string(name), v)
+	}
+	return dst
 }

@@ -1,97 +1,178 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/meta"
+	"github.com/leveretmq/leveret/router"
 )
 
-// A binding is its own identity. Both of its ends list it, under the topology lock.
+// An endpoint is a queue or an exchange as something that messages are routed to.
+// It is under the topology lock.
+type endpoint struct {
+	dest     router.Dest
+	queue    *Queue
+	exchange *exchange
+	inbound  map[binding]struct{}
+}
+
+func (b *Broker) addEndpoint(e *endpoint) {
+	if n := len(b.freeDests); n > 0 {
+		e.dest, b.freeDests = b.freeDests[n-1], b.freeDests[:n-1]
+		b.endpoints[e.dest] = e
+	} else {
+		e.dest, b.endpoints = router.Dest(len(b.endpoints)), append(b.endpoints, e)
+	}
+}
+
+func (e *endpoint) objectName() objectName {
+	if e.queue != nil {
+		return e.queue.name()
+	}
+	return e.exchange.vhost.exchangeName(e.exchange.Name)
+}
+
+// stableName is the same after a restart, unlike dest.
+func (e *endpoint) stableName() string { return e.objectName().kind + " " + e.objectName().name }
+
+// A binding is its own identity. Both of its ends list it.
 type binding struct {
-	exchange  *exchange
-	queue     *Queue
+	source    *exchange
+	target    *endpoint
 	key       string
 	arguments string // in canonical form
 }
 
 func (bd binding) exists() bool {
-	_, ok := bd.queue.bindings[bd]
+	_, ok := bd.target.inbound[bd]
 	return ok
 }
 
-func (bd binding) durable() bool { return bd.exchange.Durable && bd.queue.stored }
-
-func (bd binding) row() meta.Binding {
-	return meta.Binding{
-		VHost: bd.queue.vhost.name, Source: bd.exchange.Name, QueueID: bd.queue.id,
-		Key: bd.key, Arguments: []byte(bd.arguments),
+// changes returns what stores the binding, or its removal, if both its ends are stored.
+func (bd binding) changes(put bool) []meta.Change {
+	v, q, x := bd.source.vhost, bd.target.queue, bd.target.exchange
+	switch {
+	case !bd.source.Durable:
+	case q != nil && q.stored:
+		row := meta.Binding{VHost: v.name, Source: bd.source.Name, QueueID: q.id, Key: bd.key, Arguments: []byte(bd.arguments)}
+		if put {
+			return []meta.Change{meta.PutBinding(row)}
+		}
+		return []meta.Change{meta.DeleteBinding(row)}
+	case x != nil && x.Durable:
+		row := meta.ExchangeBinding{VHost: v.name, Source: bd.source.Name, Destination: x.Name, Key: bd.key, Arguments: []byte(bd.arguments)}
+		if put {
+			return []meta.Change{meta.PutExchangeBinding(row)}
+		}
+		return []meta.Change{meta.DeleteExchangeBinding(row)}
 	}
+	return nil
 }
 
 func (bd binding) add() {
-	for _, set := range []*map[binding]struct{}{&bd.exchange.bindings, &bd.queue.bindings} {
+	for _, set := range []*map[binding]struct{}{&bd.source.bindings, &bd.target.inbound} {
 		if *set == nil {
 			*set = make(map[binding]struct{})
 		}
 		(*set)[bd] = struct{}{}
 	}
-	bd.exchange.router.Bind(bd.key, bd.queue.dest)
-	bd.queue.vhost.broker.bindings++
+	bd.source.matcher.bind(bd)
+	bd.source.vhost.broker.bindings++
 }
 
 func (bd binding) remove() {
-	delete(bd.exchange.bindings, bd)
-	delete(bd.queue.bindings, bd)
-	bd.exchange.router.Unbind(bd.key, bd.queue.dest)
-	bd.queue.vhost.broker.bindings--
+	delete(bd.source.bindings, bd)
+	delete(bd.target.inbound, bd)
+	bd.source.matcher.unbind(bd)
+	bd.source.vhost.broker.bindings--
 }
 
-// Bind binds a queue to an exchange, unless it is bound in that way already.
-func (s *Session) Bind(queue, exchange, key string, arguments codec.Table) error {
-	b, canonical := s.loop.broker, string(arguments.Canonical())
-	b.lockTopology()
-	defer b.unlockTopology()
-	x, err := s.vhost.namedExchange(exchange)
-	if err != nil {
-		return err
+// A BindingSpec describes a binding, whose destination is a queue unless ToExchange is set.
+type BindingSpec struct {
+	Source, Destination, Key string
+	Arguments                codec.Table
+	ToExchange               bool
+}
+
+// findBinding returns the binding that a spec describes, whether or not it has
+// been made. The topology lock is held.
+func (s *Session) findBinding(spec BindingSpec) (bd binding, err error) {
+	v, destination := s.vhost, s.vhost.queueName(spec.Destination)
+	if spec.ToExchange {
+		destination = v.exchangeName(spec.Destination)
 	}
-	q, err := s.queue(queue)
-	if err != nil {
-		return err
+	if err := s.authorize(mayWrite, destination); err != nil {
+		return bd, err
+	} else if spec.Source == "" || spec.ToExchange && spec.Destination == "" {
+		return bd, errDefaultExchange
+	} else if err := s.authorize(mayRead, v.exchangeName(spec.Source)); err != nil {
+		return bd, err
 	}
-	bd := binding{x, q, key, canonical}
-	if bd.exists() {
-		return nil
+	bd.key, bd.arguments = spec.Key, string(spec.Arguments.Canonical())
+	if bd.source, err = v.namedExchange(spec.Source); err != nil {
+		return bd, err
 	}
-	if err := checkCount("bindings", b.bindings, maxBindings); err != nil {
-		return err
+	if bd.source.byTopic {
+		if err := s.authorizeTopic(mayRead, spec.Source, []byte(spec.Key)); err != nil {
+			return bd, err
+		}
 	}
-	bd.add()
-	if bd.durable() {
-		b.commit(nil, meta.PutBinding(bd.row()))
+	if x := v.exchanges[spec.Destination]; spec.ToExchange && x != nil {
+		bd.target = &x.endpoint
+	} else if q := v.queues[spec.Destination]; !spec.ToExchange && q != nil {
+		bd.target = &q.endpoint
+	} else {
+		return bd, destination.notFound()
+	}
+	return bd, nil
+}
+
+func (bd binding) checkAccess(s *Session) error {
+	if q := bd.target.queue; q != nil {
+		return q.checkAccess(s)
 	}
 	return nil
 }
 
-// Unbind removes a binding, if it exists.
-func (s *Session) Unbind(queue, exchange, key string, arguments codec.Table) error {
-	if exchange == "" {
-		return errDefaultExchange
-	}
-	b, canonical := s.loop.broker, string(arguments.Canonical())
+// Bind makes a binding, unless it exists.
+func (s *Session) Bind(spec BindingSpec) error {
+	b := s.loop.broker
 	b.lockTopology()
 	defer b.unlockTopology()
-	bd := binding{s.vhost.exchanges[exchange], s.vhost.queues[queue], key, canonical}
-	if bd.queue == nil || !bd.exists() {
-		return nil
-	}
-	if err := bd.queue.checkAccess(s); err != nil {
+	bd, err := s.findBinding(spec)
+	if err != nil {
 		return err
 	}
-	var changes []meta.Change
-	if bd.durable() {
-		changes = append(changes, meta.DeleteBinding(bd.row()))
+	if err := bd.checkAccess(s); err != nil || bd.exists() {
+		return err
 	}
-	bd.remove()
-	b.commit(nil, bd.exchange.removeIfUnused(changes)...)
+	if err := bd.source.matcher.check(spec.Key, spec.Arguments); err != nil {
+		return errorf(PreconditionFailed, "%s", err)
+	}
+	if err := cmp.Or(s.vhost.checkLive(), checkCount("bindings", b.bindings, maxBindings)); err != nil {
+		return err
+	}
+	bd.add()
+	b.commit(nil, bd.changes(true)...)
+	return nil
+}
+
+// Unbind removes a binding, if it exists.
+func (s *Session) Unbind(spec BindingSpec) error {
+	b := s.loop.broker
+	b.lockTopology()
+	defer b.unlockTopology()
+	bd, err := s.findBinding(spec)
+	if hasKind(err, NotFound) || err == nil && !bd.exists() {
+		return nil
+	} else if err != nil {
+		return err
+	} else if err := bd.checkAccess(s); err != nil {
+		return err
+	}
+	r := removal{loop: s.loop, changes: bd.changes(false)}
+	r.binding(bd)
+	r.commit()
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,7 +30,7 @@ const metaFile = "meta.db"
 
 // Config says how a broker works.
 type Config struct {
-	// Storage needs no Epoch, Tombstones or callbacks: the broker sets them.
+	// Storage needs no Epoch or callbacks: the broker sets them.
 	Storage segment.Config
 	// VHosts are created if they do not exist.
 	VHosts []string
@@ -58,7 +59,8 @@ type Broker struct {
 
 	// Under the topology lock:
 	vhosts      map[string]*vhost
-	queues      []*Queue // by router.Dest
+	endpoints   []*endpoint // by router.Dest
+	queues      int
 	freeDests   []router.Dest
 	lastQueueID uint64
 	exchanges   int
@@ -82,7 +84,12 @@ func Open(cfg Config) (*Broker, error) {
 	b.meta = db
 
 	storage := cfg.Storage
-	storage.Epoch, storage.Tombstones = topology.Epoch, topology.Tombstones
+	slices.Sort(topology.Tombstones)
+	storage.Epoch = topology.Epoch
+	storage.Deleted = func(log uint64) bool {
+		_, found := slices.BinarySearch(topology.Tombstones, log>>levelBits)
+		return found
+	}
 	storage.OnProgress, storage.OnFailure = b.wakeWaiters, cfg.OnFailure
 	if b.store, err = segment.Open(storage); err != nil {
 		return nil, errors.Join(err, db.Close())
@@ -98,10 +105,6 @@ func (b *Broker) start(t *meta.Topology) error {
 	if err := b.restore(t); err != nil {
 		return err
 	}
-	for _, id := range b.store.Unclaimed() {
-		b.logger.Warn("stored messages belong to no queue, and are left alone", "log", id)
-		b.lastQueueID = max(b.lastQueueID, id)
-	}
 	if err := b.addConfiguredVHosts(); err != nil {
 		return err
 	}
@@ -109,41 +112,6 @@ func (b *Broker) start(t *meta.Topology) error {
 		return err
 	}
 	return b.store.Start()
-}
-
-func (b *Broker) restore(t *meta.Topology) error {
-	b.lastQueueID = t.LastQueueID
-	if err := b.restoreAccess(t); err != nil {
-		return err
-	}
-	for _, e := range t.Exchanges {
-		v := b.vhosts[e.VHost]
-		if v == nil || routers[e.Type] == nil {
-			return fmt.Errorf("%s: exchange %q has an unknown virtual host or type", metaFile, e.Name)
-		}
-		v.addExchange(ExchangeSpec{Name: e.Name, Type: e.Type, Durable: true, AutoDelete: e.AutoDelete, Internal: e.Internal})
-	}
-	byID := make(map[uint64]*Queue, len(t.Queues))
-	for _, q := range t.Queues {
-		v := b.vhosts[q.VHost]
-		if v == nil {
-			return fmt.Errorf("%s: queue %q has an unknown virtual host", metaFile, q.Name)
-		}
-		byID[q.ID] = v.addQueue(q.ID, QueueSpec{Name: q.Name, Durable: true, AutoDelete: q.AutoDelete}, nil)
-		byID[q.ID].routable.Store(true)
-	}
-	for _, stored := range t.Bindings {
-		q := byID[stored.QueueID]
-		if q == nil || q.vhost.exchanges[stored.Source] == nil {
-			return fmt.Errorf("%s: a binding of exchange %q has lost one of its ends", metaFile, stored.Source)
-		}
-		binding{q.vhost.exchanges[stored.Source], q, stored.Key, string(stored.Arguments)}.add()
-	}
-	for _, id := range t.Tombstones {
-		mu := new(sync.Mutex)
-		b.deleteLog(id, mu, b.store.Log(id, true, mu, func() {}))
-	}
-	return nil
 }
 
 // Loops returns the broker's loops. The caller runs each on a goroutine of its own.
@@ -160,6 +128,11 @@ func (b *Broker) BeginStop() { b.stopping.Store(true) }
 func (b *Broker) Close() error {
 	b.access.close()
 	b.blobWrites.Wait()
+	for _, e := range b.endpoints {
+		if e != nil && e.queue != nil {
+			e.queue.stopAlarm()
+		}
+	}
 	// Commits end in calls to the store, and the store's last pass in commits.
 	err := b.flushMeta()
 	return errors.Join(err, b.store.Close(), b.meta.Close())

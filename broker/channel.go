@@ -16,9 +16,10 @@ type Sink interface {
 	// Got answers a Get that found a message.
 	Got(tag uint64, record *Record, remaining int)
 	// Return gives back a mandatory message that no queue took.
-	Return(p *Publishing)
-	// Confirm confirms the last count publishes up to a tag.
-	Confirm(tag, count uint64)
+	Return(record *Record)
+	// Confirm answers the last count publishes up to a tag: they are safe, or a
+	// full queue has refused them.
+	Confirm(tag, count uint64, refused bool)
 	// Cancelled says that a consumer's queue has been deleted.
 	Cancelled(consumerTag string)
 }
@@ -37,7 +38,13 @@ type Channel struct {
 	unacked    unackedList
 	getter     *Consumer // for the queue of its last Get
 
+	deadlines []ackDeadline
+
 	confirms *confirmState // nil unless it confirms
+	tx       *transaction  // nil unless it is transactional
+
+	replyConsumer *Consumer // of direct reply-to
+	replyAddress  []byte
 }
 
 // OpenChannel opens a channel.
@@ -68,28 +75,42 @@ func (ch *Channel) Get(queue string, autoAck bool) (bool, Wait, error) {
 	if err != nil {
 		return false, nil, err
 	}
-	batch := batches.Get().(*segment.Batch)
+	lp, batch := ch.session.loop, batches.Get().(*segment.Batch)
 	defer releaseBatch(batch)
-	loads := q.loads.Load()
-	status := q.log.Take(batch)
-	if status == segment.Taken && autoAck {
-		seq := batch.Records[0].Seq
-		q.log.Settle(segment.Ranges{{First: seq, Last: seq}})
-	}
-	remaining := q.log.Ready()
+	wait, err := q.get(batch, autoAck, lp)
+	remaining := q.ready()
 	q.mu.Unlock()
-
-	switch status {
-	case segment.Empty:
-		return false, nil, nil
-	case segment.Cold:
-		return false, func() bool { return q.loads.Load() != loads }, nil
+	if len(batch.Records) == 0 {
+		return false, wait, err
 	}
 	if g := ch.getter; g == nil || g.queue != q || g.spec.AutoAck != autoAck {
-		ch.getter = &Consumer{spec: ConsumerSpec{AutoAck: autoAck}, channel: ch, queue: q, getter: true}
+		ch.getter = &Consumer{spec: ConsumerSpec{AutoAck: autoAck}, channel: ch, queue: q, timeoutMs: q.consumerTimeoutMs, getter: true}
 	}
 	ch.sink.Got(ch.track(ch.getter, batch.Records), &batch.Records[0], remaining)
 	return true, nil, nil
+}
+
+func (q *Queue) get(into *segment.Batch, autoAck bool, lp *Loop) (Wait, error) {
+	if q.quorum && q.singleActive {
+		return nil, errorf(ResourceLocked, `cannot obtain access to locked %s. basic.get operations are not supported by <<"quorum">> `+
+			"queues with single active consumer", q)
+	}
+	q.use(lp)
+	defer q.dispatch(lp)
+	q.expire(lp)
+	for level, ok := q.frontLevel(); ok; level, ok = q.frontLevel() {
+		if status := q.take(level, into, lp); status == segment.Taken {
+			break
+		} else if status != segment.Empty {
+			services := q.services.Load()
+			q.awaited = true
+			return func() bool { return q.services.Load() != services }, nil
+		}
+	}
+	if autoAck {
+		q.byLevel(into.Records, lp, settleRun)
+	}
+	return nil, nil
 }
 
 // Silence ends the channel's deliveries and confirms. It can still settle.
@@ -102,6 +123,7 @@ func (ch *Channel) Silence() {
 
 // Close requeues the channel's unacked deliveries, and stops its consumers.
 func (ch *Channel) Close() {
+	_ = ch.Rollback() // if there is a transaction
 	// In this order, other consumers get the older messages first.
 	ch.RequeueAll()
 	ch.session.loop.settling.apply(ch.session.loop)

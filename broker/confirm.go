@@ -10,18 +10,23 @@ import (
 // so one frame covers all that a sync has made safe.
 type confirmState struct {
 	published, confirmed uint64
-	holds                []hold // oldest first
-	fresh, held          bool   // which of its loop's lists the channel is in
+	holds                []hold         // oldest first
+	refused              segment.Ranges // tags, oldest first
+	fresh, held          bool           // which of its loop's lists the channel is in
 }
 
 // A hold keeps the publishes from a tag on unconfirmed until a batch is synced.
 type hold struct{ tag, batch uint64 }
 
 // SelectConfirms makes the channel confirm each publish from now on, once it is safe.
-func (ch *Channel) SelectConfirms() {
+func (ch *Channel) SelectConfirms() error {
+	if ch.tx != nil {
+		return errorf(PreconditionFailed, "cannot switch from tx to confirm mode")
+	}
 	if ch.confirms == nil {
 		ch.confirms = new(confirmState)
 	}
+	return nil
 }
 
 // A confirmQueue is the channels of a loop that are owed confirms.
@@ -35,9 +40,11 @@ type confirmQueue struct {
 func (cq *confirmQueue) pending() bool { return len(cq.held) > 0 || cq.wanted > cq.synced }
 
 // add counts a publish, which is safe when a journal batch is synced, or now for 0.
-func (cq *confirmQueue) add(ch *Channel, batch uint64) {
+func (cq *confirmQueue) add(ch *Channel, batch uint64, refused bool) {
 	c := ch.confirms
-	c.published++
+	if c.published++; refused {
+		c.refused.Add(c.published)
+	}
 	if n := len(c.holds); batch != 0 && (n == 0 || c.holds[n-1].batch < batch) {
 		c.holds = append(c.holds, hold{c.published, batch})
 		cq.wanted = max(cq.wanted, batch)
@@ -79,11 +86,28 @@ func (ch *Channel) confirm(synced uint64) bool {
 	if len(c.holds) > 0 {
 		safe = c.holds[0].tag - 1
 	}
-	if safe > c.confirmed && !ch.silent {
-		ch.sink.Confirm(safe, safe-c.confirmed)
+	// Refusals keep their place too: some clients let a later confirm overrule an early one.
+	for n = 0; n < len(c.refused) && c.refused[n].First <= safe; n++ {
+		r := &c.refused[n]
+		ch.answer(r.First-1, false)
+		ch.answer(min(r.Last, safe), true)
+		if r.Last > safe {
+			r.First = safe + 1
+			break
+		}
 	}
-	c.confirmed = safe
+	c.refused = slices.Delete(c.refused, 0, n)
+	ch.answer(safe, false)
 	return len(c.holds) > 0
+}
+
+func (ch *Channel) answer(tag uint64, refused bool) {
+	if c := ch.confirms; tag > c.confirmed {
+		if !ch.silent {
+			ch.sink.Confirm(tag, tag-c.confirmed, refused)
+		}
+		c.confirmed = tag
+	}
 }
 
 // Confirming reports whether any publish on the loop has yet to be confirmed.

@@ -14,11 +14,13 @@ type ConsumerSpec struct {
 // A Consumer is a channel's subscription to a queue. The queue assigns messages
 // to it, from any loop, and its own loop collects and delivers them.
 type Consumer struct {
-	spec     ConsumerSpec
-	channel  *Channel
-	queue    *Queue
-	prefetch int  // 0 for no limit
-	getter   bool // it only stands for a channel's gets in the unacked list
+	spec      ConsumerSpec
+	channel   *Channel
+	queue     *Queue
+	prefetch  int // 0 for no limit
+	priority  int64
+	timeoutMs int64 // for an ack, or none
+	getter    bool  // it only stands for a channel's gets in the unacked list
 
 	// Its loop's:
 	stopped   bool
@@ -37,9 +39,6 @@ type Consumer struct {
 // Consume starts a consumer, and returns its tag. Its first delivery comes at the
 // loop's next Flush, so the caller can answer before it.
 func (ch *Channel) Consume(spec ConsumerSpec, arguments codec.Table) (string, error) {
-	if err := refuseArguments("consumer", arguments, unsupportedConsumerArguments); err != nil {
-		return "", err
-	}
 	if spec.Tag == "" {
 		spec.Tag = generateName("ctag-")
 	} else if ch.consumers[spec.Tag] != nil {
@@ -48,21 +47,49 @@ func (ch *Channel) Consume(spec ConsumerSpec, arguments codec.Table) (string, er
 	if err := checkCount("consumers on a channel", len(ch.consumers), maxConsumers); err != nil {
 		return "", err
 	}
-	q, err := ch.session.lockQueue(spec.Queue)
+	lock := func() (*Queue, error) { return ch.session.lockQueue(spec.Queue) }
+	if spec.Queue == directReplyTo {
+		lock, arguments = func() (*Queue, error) { return ch.lockReplyQueue(spec) }, nil
+		spec.Exclusive = false
+	}
+	q, err := lock()
 	if err != nil {
 		return "", err
 	}
 	defer q.mu.Unlock()
-	if q.exclusive || spec.Exclusive && len(q.consumers) > 0 {
-		return "", errorf(AccessRefused, "%s in exclusive use", q)
+	spec.Exclusive = spec.Exclusive && !q.quorum
+	if err := q.checkConsumer(spec, arguments); err != nil {
+		return "", err
 	}
-	c := &Consumer{spec: spec, channel: ch, queue: q, prefetch: ch.prefetch}
+	c := &Consumer{spec: spec, channel: ch, queue: q, timeoutMs: q.consumerTimeoutMs}
+	if !spec.AutoAck {
+		c.prefetch = ch.prefetch
+	}
+	if timeout := intArgument(arguments, "x-consumer-timeout"); timeout >= 0 {
+		c.timeoutMs = timeout
+	}
+	priority, _ := arguments.Get("x-priority")
+	c.priority, _ = priority.Int()
+	if spec.Queue == directReplyTo {
+		ch.replyConsumer = c
+	}
 	if ch.consumers == nil {
 		ch.consumers = make(map[string]*Consumer)
 	}
 	ch.consumers[spec.Tag] = c
 	q.attach(c, ch.session.loop)
 	return spec.Tag, nil
+}
+
+func (q *Queue) checkConsumer(spec ConsumerSpec, arguments codec.Table) error {
+	if err := checkArgument(arguments, "x-priority", q.name(), integer(anyNumber)); err != nil {
+		return err
+	} else if err := refuseForType(arguments, q.name(), q.quorum, "x-stream-offset"); err != nil {
+		return err
+	} else if q.exclusive || spec.Exclusive && (len(q.consumers) > 0 || q.singleActive) {
+		return errorf(AccessRefused, "%s in exclusive use", q)
+	}
+	return nil
 }
 
 // Cancel stops a consumer, if it exists. Its unacked deliveries stay with the channel.
@@ -86,48 +113,57 @@ func (c *Consumer) takeCredit() *gate {
 	return nil
 }
 
-// assign takes the queue's next message for the consumer, which has credit.
-func (c *Consumer) assign() bool {
+// assign takes a level's next message for the consumer, which has credit.
+func (c *Consumer) assign(level uint8, lp *Loop) segment.Status {
 	if c.assigned == nil {
 		c.assigned = batches.Get().(*segment.Batch)
 	}
-	if c.queue.log.Take(c.assigned) != segment.Taken {
+	if status := c.queue.take(level, c.assigned, lp); status != segment.Taken {
 		if !c.spec.AutoAck {
 			c.channel.window.free.Add(1)
 		}
-		return false
+		return status
 	}
-	r := &c.assigned.Records[len(c.assigned.Records)-1]
+	r := c.assigned.Last()
 	bytes := len(r.Envelope) + len(r.Body) + deliveryOverheadBytes
 	c.assignedBytes += bytes
 	c.channel.session.room.free.Add(-int64(bytes))
 	if !c.spec.AutoAck {
 		c.unacked++
 	}
-	return true
+	return segment.Taken
 }
 
-// call adds the consumer to called, unless its loop is going to collect anyway.
-func (c *Consumer) call(called []*Consumer) []*Consumer {
-	if c.called {
-		return called
+// call has the consumer's own loop collect, unless it is going to anyway.
+func (c *Consumer) call(lp *Loop) {
+	if !c.called {
+		c.called, lp.called = true, append(lp.called, c)
 	}
-	c.called = true
-	return append(called, c)
 }
 
-// takeAssigned hands over what has been assigned, which may be nil, and leaves
-// its sequence numbers in the loop's ranges. The queue's mutex is held.
-func (c *Consumer) takeAssigned(lp *Loop) (batch *segment.Batch, bytes int) {
+// takeAssigned hands over what has been assigned, which may be nil. The queue's mutex is held.
+func (c *Consumer) takeAssigned() (batch *segment.Batch, bytes int) {
 	batch, bytes = c.assigned, c.assignedBytes
-	c.assigned, c.assignedBytes, lp.ranges = nil, 0, lp.ranges[:0]
-	if batch != nil {
-		for i := range batch.Records {
-			lp.ranges.Add(batch.Records[i].Seq)
-		}
-	}
+	c.assigned, c.assignedBytes = nil, 0
 	return batch, bytes
 }
+
+// byLevel passes each run of records from one log to act. The queue's mutex is held.
+func (q *Queue) byLevel(records []Record, lp *Loop, act func(log *segment.Log, seqs segment.Ranges, bytes int)) {
+	lp.ranges = lp.ranges[:0]
+	bytes := 0
+	for i := range records {
+		r := &records[i]
+		lp.ranges.Add(r.Seq)
+		if bytes += len(r.Body); i+1 == len(records) || records[i+1].Level != r.Level {
+			act(q.logs[r.Level], lp.ranges, bytes)
+			lp.ranges, bytes = lp.ranges[:0], 0
+		}
+	}
+}
+
+func settleRun(log *segment.Log, seqs segment.Ranges, _ int)     { log.Settle(seqs) }
+func returnRun(log *segment.Log, seqs segment.Ranges, bytes int) { log.Return(seqs, bytes, false) }
 
 // collect delivers what the queue has assigned, and acts on whatever else it
 // has to tell: that a gate was shut, or that it is deleted.
@@ -137,9 +173,9 @@ func (c *Consumer) collect(lp *Loop) {
 	}
 	q, ch := c.queue, c.channel
 	q.mu.Lock()
-	batch, bytes := c.takeAssigned(lp)
-	if c.spec.AutoAck {
-		q.log.Settle(lp.ranges)
+	batch, bytes := c.takeAssigned()
+	if c.spec.AutoAck && batch != nil {
+		q.byLevel(batch.Records, lp, settleRun)
 	}
 	starvedBy, evicted := c.starvedBy, !c.attached
 	c.called = false
@@ -171,10 +207,12 @@ func (c *Consumer) stop() {
 	q.mu.Lock()
 	unused := c.attached && len(q.consumers) == 1
 	if c.attached {
-		q.detach(c)
+		q.detach(c, lp)
 	}
-	batch, bytes := c.takeAssigned(lp)
-	q.log.Return(lp.ranges, false)
+	batch, bytes := c.takeAssigned()
+	if batch != nil {
+		q.byLevel(batch.Records, lp, returnRun)
+	}
 	q.touch(lp)
 	q.mu.Unlock()
 
@@ -185,11 +223,7 @@ func (c *Consumer) stop() {
 		}
 		releaseBatch(batch)
 	}
-	if b := lp.broker; unused && q.spec.AutoDelete && !b.stopping.Load() {
-		b.lockTopology()
-		defer b.unlockTopology()
-		if q.vhost.queues[q.spec.Name] == q {
-			_, _ = q.remove(lp, true, false) // refused if another consumer has come meanwhile
-		}
+	if unused && q.spec.AutoDelete && !lp.broker.stopping.Load() {
+		lp.removeQueue(q, func() error { return q.checkDeletable(true, false) }) // unless another has come
 	}
 }

@@ -13,84 +13,102 @@ func releaseBatch(batch *segment.Batch) {
 	batches.Put(batch)
 }
 
-// dispatch deals ready messages, in turn, to the consumers that have credit. It
-// adds those whose loops have something to do to called, for the caller to
-// announce after it has unlocked the queue.
-func (q *Queue) dispatch(called []*Consumer) []*Consumer {
-	q.dispatchDue = false
-	for q.turn != nil && !q.log.Drained() {
-		c := q.turn
-		called = c.call(called)
-		if shut := c.takeCredit(); shut != nil {
-			c.starvedBy = shut
-			q.leaveRing(c)
-			continue
-		}
-		if !c.assign() {
-			break
-		}
-		if q.turn = c.next; !c.belowPrefetch() {
-			q.leaveRing(c)
+// accept appends a message, and returns the journal batch that makes it safe.
+// The queue's mutex is held, here and in the rest of this file.
+func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
+	level := q.levelOf(p.priority)
+	log := q.log(level)
+	if q.quorum && len(q.logs) > 1 {
+		log.Follow(q.log(1 - level))
+	}
+	batch := log.Append(&p.Message)
+	if prompt {
+		q.deal(lp) // a consumer that is ready gets it, whatever the limits and its TTL
+		if q.limited() {
+			q.trim(lp)
 		}
 	}
-	return called
+	q.touch(lp)
+	return batch
 }
 
-// touch has the queue dispatched at the end of a loop's batch. Its mutex is held.
+// touch has the queue dispatched at the end of a loop's batch, if that may do anything.
 func (q *Queue) touch(lp *Loop) {
-	if !q.dispatchDue && q.turn != nil {
+	if !q.dispatchDue && (len(q.rings) > 0 || q.prompt || len(q.doomed) > 0 || q.timed()) {
 		q.dispatchDue = true
 		lp.touched = append(lp.touched, q)
 	}
 }
 
-// loaded runs, off the loops, when messages that were cold can be taken.
-func (q *Queue) loaded() {
-	q.mu.Lock()
-	called := q.dispatch(nil)
-	q.mu.Unlock()
-	for _, c := range called {
-		c.channel.session.loop.postConsumer(c)
+// dispatch does all that the queue can do now. What it leaves for consumers and
+// for forwarding, the loop takes up after the queue is unlocked.
+func (q *Queue) dispatch(lp *Loop) {
+	q.dispatchDue = false
+	switch {
+	case q.deleted:
+		return
+	case q.delays != nil:
+		q.releaseDue(lp)
+	default:
+		if q.limited() {
+			q.trim(lp)
+		}
+		q.deal(lp)
+		q.expire(lp)
 	}
-	q.loads.Add(1)
-	q.vhost.broker.wakeWaiters()
+	q.startForwarding(lp)
 }
 
-// offer puts a consumer at the back of the ring, if it belongs in it.
-func (q *Queue) offer(c *Consumer, lp *Loop) {
-	if c.attached && c.next == nil && c.starvedBy == nil && c.belowPrefetch() {
-		if q.turn == nil {
-			q.turn, c.next, c.prev = c, c, c
-		} else {
-			c.next, c.prev = q.turn, q.turn.prev
-			c.next.prev, c.prev.next = c, c
+// deal assigns ready messages, in turn, to the consumers that have credit.
+func (q *Queue) deal(lp *Loop) {
+	for len(q.rings) > 0 {
+		level, ok := q.frontLevel()
+		if !ok {
+			return
+		}
+		c := q.rings[0].turn
+		c.call(lp)
+		if shut := c.takeCredit(); shut != nil {
+			c.starvedBy = shut
+			q.leaveRing(c)
+			continue
+		}
+		if status := c.assign(level, lp); status == segment.Empty {
+			continue
+		} else if status != segment.Taken {
+			return
+		}
+		if q.rings[0].turn = c.next; !c.belowPrefetch() {
+			q.leaveRing(c)
 		}
 	}
-	q.touch(lp)
 }
 
-func (q *Queue) leaveRing(c *Consumer) {
-	if c.next == c {
-		q.turn = nil
-	} else if q.turn == c {
-		q.turn = c.next
+// take adds the front level's next message to a batch. Empty means that there was
+// none, or that it had expired: the caller should look at the front again. After
+// Cold or Unsynced the queue will be serviced.
+func (q *Queue) take(level uint8, into *segment.Batch, lp *Loop) segment.Status {
+	log := q.logs[level]
+	fresh := !log.HasReturned()
+	if q.ttlMs != none || log.HasTimed() {
+		// A message is good in the millisecond of its deadline, so that a TTL of 0 can be met.
+		before := lp.nowMs
+		if !fresh {
+			before++
+		}
+		if status, _ := q.expireFront(level, before, lp); status == segment.Taken {
+			return segment.Empty
+		} else if status != segment.Empty {
+			return status
+		}
 	}
-	c.next.prev, c.prev.next = c.prev, c.next
-	c.next, c.prev = nil, nil
-}
-
-func (q *Queue) attach(c *Consumer, lp *Loop) {
-	if q.consumers == nil {
-		q.consumers = make(map[*Consumer]struct{})
+	status := log.Take(into)
+	if status == segment.Unsynced {
+		q.awaitSync(log, lp)
+	} else if status == segment.Taken {
+		if into.Last().Level = level; fresh {
+			q.fresh++
+		}
 	}
-	q.consumers[c], q.exclusive, c.attached = struct{}{}, c.spec.Exclusive, true
-	q.offer(c, lp)
-}
-
-func (q *Queue) detach(c *Consumer) {
-	if c.next != nil {
-		q.leaveRing(c)
-	}
-	delete(q.consumers, c)
-	q.exclusive, c.attached = false, false
+	return status
 }

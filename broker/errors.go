@@ -1,6 +1,9 @@
 package broker
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // A Kind says what went wrong, for a protocol to turn into its own code.
 type Kind int
@@ -35,4 +38,9 @@ func unsupported(format string, args ...any) error {
 
 func inequivalent(field string, object fmt.Stringer, received, current any) error {
 	return errorf(PreconditionFailed, "inequivalent arg '%s' for %s: received '%v' but current is '%v'", field, object, received, current)
+}
+
+func hasKind(err error, kind Kind) bool {
+	e, ok := errors.AsType[*Error](err)
+	return ok && e.Kind == kind
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,13 +9,6 @@ import (
 	"github.com/leveretmq/leveret/meta"
 	"github.com/leveretmq/leveret/router"
 )
-
-// routers has the exchange types.
-var routers = map[string]func() router.Router{
-	"direct": func() router.Router { return router.NewDirect() },
-	"fanout": func() router.Router { return router.NewFanout() },
-	"topic":  func() router.Router { return router.NewTopic() },
-}
 
 var errDefaultExchange = errorf(AccessRefused, "operation not permitted on the default exchange")
 
@@ -27,19 +21,64 @@ type ExchangeSpec struct {
 // An exchange is under the topology lock.
 type exchange struct {
 	ExchangeSpec
-	vhost    *vhost
-	router   router.Router
-	bindings map[binding]struct{}
+	endpoint
+	vhost     *vhost
+	arguments codec.Table
+	matcher   matcher
+	byTopic   bool
+	alternate []byte // the name of the exchange for what matches no binding, or nil
+	delayed   *Queue // holds the messages of an x-delayed-message exchange
+	bindings  map[binding]struct{}
 }
 
 func (x *exchange) String() string { return x.vhost.exchangeName(x.Name).String() }
 
-func (v *vhost) addExchange(spec ExchangeSpec) {
-	v.exchanges[spec.Name] = &exchange{ExchangeSpec: spec, vhost: v, router: routers[spec.Type]()}
-	v.broker.exchanges++
+// matchingType is the type by which an exchange matches.
+func matchingType(typ string, arguments codec.Table) string {
+	if typ == delayedType {
+		return string(textArgument(arguments, "x-delayed-type"))
+	}
+	return typ
 }
 
-// namedExchange finds an exchange for anything but a publish.
+// addExchange adds an exchange, which keeps the arguments.
+func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange {
+	typ := matchingType(spec.Type, arguments)
+	x := &exchange{
+		ExchangeSpec: spec, vhost: v, arguments: arguments, matcher: matchers[typ](arguments),
+		byTopic: typ == "topic", alternate: textArgument(arguments, "alternate-exchange"),
+	}
+	x.exchange = x
+	v.broker.addEndpoint(&x.endpoint)
+	v.exchanges[spec.Name] = x
+	v.broker.exchanges++
+	return x
+}
+
+// route adds to the matches what the exchange passes a draft on to.
+func (x *exchange) route(d *draft, matches *router.Matches) {
+	if x.delayed != nil && delayOf(&d.decoded) > 0 {
+		matches.Add(x.delayed.dest)
+		return
+	}
+	hits := matches.Hits()
+	x.matcher.match(d, matches)
+	if x.alternate != nil && matches.Hits() == hits {
+		if alternate := x.vhost.exchange(x.alternate); alternate != nil {
+			matches.Add(alternate.dest)
+		}
+	}
+}
+
+// exchange finds an exchange to route through, or returns nil.
+func (v *vhost) exchange(name []byte) *exchange {
+	if len(name) == 0 && !v.deleted {
+		return v.byName
+	}
+	return v.exchanges[string(name)]
+}
+
+// namedExchange finds an exchange for anything but routing.
 func (v *vhost) namedExchange(name string) (*exchange, error) {
 	if name == "" {
 		return nil, errDefaultExchange
@@ -60,46 +99,56 @@ func (s *Session) FindExchange(name string) error {
 
 // DeclareExchange creates an exchange, or checks that the existing one is the same.
 func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) error {
-	if err := checkExchange(spec, arguments); err != nil {
-		return err
-	}
-	b, v := s.loop.broker, s.vhost
-	b.lockTopology()
-	defer b.unlockTopology()
-	if x := v.exchanges[spec.Name]; x != nil {
-		return x.checkEquivalent(spec)
-	}
-	if err := v.exchangeName(spec.Name).checkUnreserved(); err != nil {
-		return err
-	}
-	if err := checkCount("exchanges", b.exchanges, maxExchanges); err != nil {
-		return err
-	}
-	v.addExchange(spec)
-	if spec.Durable {
-		b.commit(nil, meta.PutExchange(meta.Exchange{
-			VHost: v.name, Name: spec.Name, Type: spec.Type,
-			AutoDelete: spec.AutoDelete, Internal: spec.Internal, Arguments: slices.Clone(arguments),
-		}))
-	}
-	return nil
-}
-
-func checkExchange(spec ExchangeSpec, arguments codec.Table) error {
+	b, v, name := s.loop.broker, s.vhost, s.vhost.exchangeName(spec.Name)
 	switch {
 	case spec.Type == "":
 		return errorf(PreconditionFailed, "invalid exchange type ''")
-	case slices.Contains(unsupportedExchangeTypes, spec.Type):
-		return unsupported("exchange type '%s'", spec.Type)
-	case routers[spec.Type] == nil:
+	case matchers[spec.Type] == nil && spec.Type != delayedType:
 		return errorf(PreconditionFailed, "unknown exchange type '%s'", spec.Type)
 	case spec.Name == "":
 		return errDefaultExchange
 	}
-	return refuseArguments("exchange", arguments, unsupportedExchangeArguments)
+	if err := s.authorize(mayConfigure, name); err != nil {
+		return err
+	}
+	b.lockTopology()
+	defer b.unlockTopology()
+	if x := v.exchanges[spec.Name]; x != nil {
+		return x.checkEquivalent(spec, arguments)
+	}
+	if err := cmp.Or(
+		v.checkLive(), name.checkUnreserved(), s.checkExchangeArgument(arguments, "alternate-exchange", name),
+		checkTypeArguments(spec.Type, name, arguments), checkCount("exchanges", b.exchanges, maxExchanges),
+	); err != nil {
+		return err
+	}
+	x := v.addExchange(spec, slices.Clone(arguments))
+	var changes []meta.Change
+	if spec.Durable {
+		changes = append(changes, meta.PutExchange(meta.Exchange{
+			VHost: v.name, Name: spec.Name, Type: spec.Type,
+			AutoDelete: spec.AutoDelete, Internal: spec.Internal, Arguments: x.arguments,
+		}))
+	}
+	if spec.Type == delayedType {
+		v.createQueue(QueueSpec{Name: delayPrefix + spec.Name, Durable: spec.Durable}, nil, nil, changes...)
+		return nil
+	}
+	b.commit(nil, changes...)
+	return nil
 }
 
-func (x *exchange) checkEquivalent(spec ExchangeSpec) error {
+func checkTypeArguments(typ string, name objectName, arguments codec.Table) error {
+	switch matching := matchingType(typ, arguments); {
+	case matchers[matching] == nil:
+		return errorf(PreconditionFailed, "Invalid argument, 'x-delayed-type' must be an existing exchange type")
+	case matching == hashType:
+		return checkHashArguments(name, arguments)
+	}
+	return nil
+}
+
+func (x *exchange) checkEquivalent(spec ExchangeSpec, arguments codec.Table) error {
 	switch {
 	case spec.Type != x.Type:
 		return inequivalent("type", x, spec.Type, x.Type)
@@ -109,8 +158,10 @@ func (x *exchange) checkEquivalent(spec ExchangeSpec) error {
 		return inequivalent("auto_delete", x, spec.AutoDelete, x.AutoDelete)
 	case spec.Internal != x.Internal:
 		return inequivalent("internal", x, spec.Internal, x.Internal)
+	case x.Type == delayedType:
+		return compareArguments(x, arguments, x.arguments, "alternate-exchange", "x-delayed-type")
 	}
-	return nil
+	return compareArguments(x, arguments, x.arguments, "alternate-exchange")
 }
 
 // DeleteExchange deletes an exchange, if it exists, with its bindings.
@@ -120,6 +171,9 @@ func (s *Session) DeleteExchange(name string, ifUnused bool) error {
 	}
 	if strings.HasPrefix(name, reservedPrefix) {
 		return errorf(AccessRefused, "deletion of system %s not allowed", s.vhost.exchangeName(name))
+	}
+	if err := s.authorize(mayConfigure, s.vhost.exchangeName(name)); err != nil {
+		return err
 	}
 	b := s.loop.broker
 	b.lockTopology()
@@ -131,27 +185,8 @@ func (s *Session) DeleteExchange(name string, ifUnused bool) error {
 	if ifUnused && len(x.bindings) > 0 {
 		return errorf(PreconditionFailed, "%s in use", x)
 	}
-	b.commit(nil, x.remove(nil)...)
+	r := removal{loop: s.loop}
+	r.exchange(x)
+	r.commit()
 	return nil
-}
-
-// remove takes an exchange out of the topology, and adds what must be stored to changes.
-func (x *exchange) remove(changes []meta.Change) []meta.Change {
-	for bd := range x.bindings {
-		bd.remove()
-	}
-	delete(x.vhost.exchanges, x.Name)
-	x.vhost.broker.exchanges--
-	if x.Durable {
-		changes = append(changes, meta.DeleteExchange(x.vhost.name, x.Name))
-	}
-	return changes
-}
-
-// removeIfUnused removes an auto-delete exchange that has just lost its last binding.
-func (x *exchange) removeIfUnused(changes []meta.Change) []meta.Change {
-	if x.AutoDelete && len(x.bindings) == 0 {
-		return x.remove(changes)
-	}
-	return changes
 }

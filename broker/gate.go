@@ -48,7 +48,7 @@ func (g *gate) admit(lp *Loop) {
 		q.mu.Lock()
 		c.starvedBy, c.waitingAt = nil, nil
 		q.offer(c, lp)
-		lp.called = q.dispatch(lp.called)
+		q.deal(lp)
 		q.mu.Unlock()
 	}
 	g.waiting = slices.Delete(g.waiting, 0, n)

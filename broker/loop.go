@@ -1,11 +1,11 @@
 package broker
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/router"
 	"github.com/leveretmq/leveret/segment"
 )
@@ -28,19 +28,23 @@ type Loop struct {
 	called     []*Consumer // to announce
 	collecting []*Consumer // its own, to collect
 	gates      []*gate     // with credit, and consumers that wait for it
+	forwarding []*Queue    // that have doomed messages
+	turnedAway []turnedAway
+	later      []*Queue // to service at the next Flush
 	settling   settlement
 	confirms   confirmQueue
 	waiters    []waiter
 	blobWrites int
 
 	// Scratch space:
-	matches    router.Matches
-	routed     []*Queue
-	ranges     segment.Ranges
-	envelope   []byte
-	properties codec.Properties
-	message    segment.Message
-	tasks      []func()
+	matches router.Matches
+	draft   draft
+	parcel  parcel
+	death   deathSpace
+	round   []doomed
+	counted []byte // envelopes with their delivery counts
+	ranges  segment.Ranges
+	tasks   []func()
 
 	watching atomic.Bool // it has confirms or waiters that the disk will release
 	mailbox  mailbox
@@ -65,9 +69,9 @@ type waiter struct {
 // goroutine, and not again until Flush has run.
 func (lp *Loop) OnWake(wake func()) {
 	lp.mailbox.mu.Lock()
-	defer lp.mailbox.mu.Unlock()
 	lp.mailbox.wake = wake
 	lp.mailbox.woken.Store(false)
+	lp.mailbox.ring() // for what was posted before
 }
 
 // SetTime sets the clock for the batch that follows.
@@ -112,6 +116,11 @@ func (lp *Loop) Await(over Wait, then func()) { lp.waiters = append(lp.waiters, 
 // makes the deliveries that are due, and sends confirms.
 func (lp *Loop) Flush() {
 	lp.readMailbox()
+	n := len(lp.later)
+	for _, q := range lp.later[:n] {
+		q.service(lp)
+	}
+	lp.later = slices.Delete(lp.later, 0, n)
 	for {
 		lp.Deliver()
 		// Whoever changes what is tested below looks at watching afterwards.
@@ -169,27 +178,41 @@ func (lp *Loop) resumeWaiters() (resumed bool) {
 // far. A protocol calls it before a request whose answer should reflect them.
 func (lp *Loop) Deliver() {
 	lp.settling.apply(lp)
-	for lp.Busy() {
+	for lp.due() {
 		for _, g := range lp.gates {
 			g.admit(lp)
 		}
 		lp.gates = emptied(lp.gates)
 		for _, q := range lp.touched {
 			q.mu.Lock()
-			lp.called = q.dispatch(lp.called)
+			q.dispatch(lp)
 			q.mu.Unlock()
 		}
 		lp.touched = emptied(lp.touched)
 		lp.announce()
-		for i := 0; i < len(lp.collecting); i++ {
-			lp.collecting[i].collect(lp)
-		}
-		lp.collecting = emptied(lp.collecting)
+		drain(&lp.collecting, lp, (*Consumer).collect)
+		drain(&lp.forwarding, lp, (*Queue).forward)
+		drain(&lp.turnedAway, lp, turnedAway.forward)
 	}
 }
 
-// Busy reports whether there are deliveries to make without any further input.
-func (lp *Loop) Busy() bool { return len(lp.gates)+len(lp.touched)+len(lp.collecting) > 0 }
+// drain empties a list, to which the work may add.
+func drain[T any](list *[]T, lp *Loop, work func(T, *Loop)) {
+	for i := 0; ; i++ {
+		if i == len(*list) {
+			*list = emptied(*list)
+			return
+		}
+		work((*list)[i], lp)
+	}
+}
+
+func (lp *Loop) due() bool {
+	return len(lp.gates)+len(lp.touched)+len(lp.called)+len(lp.collecting)+len(lp.forwarding)+len(lp.turnedAway) > 0
+}
+
+// Busy reports whether the loop has work to do without any further input.
+func (lp *Loop) Busy() bool { return lp.due() || len(lp.later) > 0 }
 
 // announce passes each consumer that has been called to its own loop.
 func (lp *Loop) announce() {

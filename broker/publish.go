@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"slices"
-
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/segment"
 	"github.com/leveretmq/leveret/segment/buffer"
@@ -21,110 +19,162 @@ type Publishing struct {
 	Mandatory            bool
 }
 
-// An envelope is what a log keeps beside a body: the exchange and the routing
-// key, each after a length byte, and then the properties as they arrived.
-func appendEnvelope(b []byte, p *Publishing) []byte {
-	b = append(append(b, byte(len(p.Exchange))), p.Exchange...)
-	b = append(append(b, byte(len(p.RoutingKey))), p.RoutingKey...)
-	return append(b, p.Properties...)
-}
-
-// OpenEnvelope returns the parts of a record's envelope.
-func OpenEnvelope(envelope []byte) (exchange, routingKey, properties []byte) {
-	keyAt := 1 + int(envelope[0])
-	propertiesAt := keyAt + 1 + int(envelope[keyAt])
-	return envelope[1:keyAt], envelope[keyAt+1 : propertiesAt], envelope[propertiesAt:]
-}
-
 // Publish routes a message to its queues. If it returns a Wait, the message is on
 // its way to disk, and the session must send nothing more until that is over.
 // Malformed properties give a *codec.Error.
-func (ch *Channel) Publish(p *Publishing) (Wait, error) {
+func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 	s, lp := ch.session, ch.session.loop
-	if err := lp.properties.Decode(p.Properties); err != nil {
+	if err := s.authorizePublish(m.Exchange); err != nil {
 		return nil, err
 	}
-	if err := s.checkProperties(&lp.properties); err != nil {
+	d := &lp.draft
+	d.notes, d.exchange, d.key, d.properties = nil, m.Exchange, m.RoutingKey, m.Properties
+	d.cc, d.bcc, d.timed = nil, nil, false
+	if err := d.decoded.Decode(m.Properties); err != nil {
 		return nil, err
 	}
-	if err := s.route(p); err != nil {
+	if d.decoded.Has(codec.FlagUserID | codec.FlagExpiration | codec.FlagReplyTo | codec.FlagHeaders) {
+		if err := ch.interpret(d); err != nil {
+			return nil, err
+		}
+	}
+	if err := s.route(); err != nil {
 		return nil, err
 	}
-	if len(lp.routed) == 0 && p.Mandatory {
-		ch.sink.Return(p)
+	p := lp.pack(m.Body, m.Shared)
+	s.allowanceUsed += len(p.Envelope) + len(p.Body)
+	unroutable := m.Mandatory && len(p.queues) == 0 && !isReplyAddress(m.Exchange, m.RoutingKey)
+	if ch.tx != nil {
+		return nil, ch.tx.publish(lp, p, unroutable)
+	} else if unroutable {
+		ch.giveBack(p)
 	}
-	lp.envelope = appendEnvelope(lp.envelope[:0], p)
-	s.allowanceUsed += len(lp.envelope) + len(p.Body)
-	m := &lp.message
-	m.Set(lp.nowMs, lp.properties.DeliveryMode() == codec.Persistent, lp.envelope, p.Body, p.Shared)
-	if p.Shared != nil && slices.ContainsFunc(lp.routed, func(q *Queue) bool { return q.log.NeedsBlob(m) }) {
-		return ch.enqueueAfterBlob(*m, slices.Clone(lp.routed)), nil
+	if p.large() {
+		return lp.enqueueLarge(p, ch.published), nil
 	}
-	ch.enqueue(m, lp.routed)
+	ch.published(lp.enqueue(p))
 	return nil, nil
 }
 
-// route leaves the queues that a message goes to in the loop's routed.
-func (s *Session) route(p *Publishing) error {
-	lp, x := s.loop, s.vhost.byName
-	lp.topology.Lock()
-	defer lp.topology.Unlock()
-	if len(p.Exchange) > 0 {
-		if x = s.vhost.exchanges[string(p.Exchange)]; x == nil {
-			return s.vhost.missingExchange(string(p.Exchange))
-		} else if x.Internal {
-			return errorf(AccessRefused, "cannot publish to internal %s", x)
+func (ch *Channel) published(batch uint64, refused bool) {
+	if ch.confirms != nil {
+		ch.session.loop.confirms.add(ch, batch, refused)
+	}
+}
+
+func (ch *Channel) giveBack(p *parcel) {
+	ch.sink.Return(&Record{Envelope: p.Envelope, Body: p.Body, Shared: p.Shared})
+}
+
+// interpret checks and acts on the properties that mean something to the broker.
+func (ch *Channel) interpret(d *draft) error {
+	p := &d.decoded
+	if p.Has(codec.FlagUserID) {
+		if err := ch.session.checkUserID(p.UserID()); err != nil {
+			return err
 		}
 	}
-	lp.matches.Reset()
-	x.router.Route(p.RoutingKey, &lp.matches)
-	lp.routed = lp.routed[:0]
-	for _, dest := range lp.matches.List() {
-		if q := lp.broker.queues[dest]; q.routable.Load() {
-			lp.routed = append(lp.routed, q)
+	if p.Has(codec.FlagExpiration) {
+		ttl, err := parseExpiration(p.Expiration())
+		if err != nil {
+			return err
 		}
+		d.notes, d.timed = d.noteSpace[:0].AppendInt(noteTTL, ttl), true
+		d.noteSpace = d.notes
+	}
+	if err := d.readCopies(); err != nil {
+		return err
+	}
+	if string(p.ReplyTo()) == directReplyTo {
+		return ch.addressReply(d)
 	}
 	return nil
 }
 
-func (ch *Channel) enqueue(m *segment.Message, queues []*Queue) {
-	lp := ch.session.loop
-	var batch uint64
-	for _, q := range queues {
-		q.mu.Lock()
-		if !q.deleted {
-			batch = max(batch, q.log.Append(m))
-			q.touch(lp)
+// readCopies finds the CC and BCC headers, and moves the second into the notes.
+func (d *draft) readCopies() error {
+	var blind codec.Value
+	for name, v := range d.decoded.Headers().All() {
+		if string(name) != "CC" && string(name) != "BCC" {
+			continue
 		}
-		q.mu.Unlock()
+		keys, ok := v.Array()
+		if !ok {
+			return errorf(PreconditionFailed, `invalid message: {unacceptable_type_in_header,"%s",%s}`, string(name), typeName(v))
+		}
+		if string(name) == "CC" {
+			d.cc = keys
+		} else {
+			d.bcc, blind = keys, v
+		}
 	}
-	if ch.confirms != nil {
-		lp.confirms.add(ch, batch)
+	if blind.Kind() == codec.KindArray {
+		d.note(noteBCC, blind)
+		values := d.decoded.Values()
+		d.headerSpace = without(emptyTable(d.headerSpace), values.Headers, "BCC")
+		values.Headers = d.headerSpace
+		d.edit(&values)
+	}
+	return nil
+}
+
+// emptyTable returns a table's space for reuse. It is not nil, which would mean absent.
+func emptyTable(space codec.Table) codec.Table {
+	if space == nil {
+		return codec.Table{}
+	}
+	return space[:0]
+}
+
+// keys yields the draft's routing key, and those of CC and BCC.
+func (d *draft) keys(yield func([]byte) bool) {
+	if !yield(d.key) || len(d.cc)+len(d.bcc) == 0 {
+		return
+	}
+	for _, keys := range [...]codec.Array{d.cc, d.bcc} {
+		for v := range keys.All() {
+			if key, _ := v.Bytes(); v.Kind() == codec.KindString && len(key) <= codec.MaxShortString && !yield(key) {
+				return
+			}
+		}
 	}
 }
 
-// enqueueAfterBlob has a body written and synced off the loop, and enqueues its
-// message after that, even if the channel has closed meanwhile.
-func (ch *Channel) enqueueAfterBlob(m segment.Message, queues []*Queue) Wait {
-	lp, b := ch.session.loop, ch.session.loop.broker
-	m.Envelope = slices.Clone(m.Envelope)
-	m.Shared.Retain()
-	logs := make([]*segment.Log, len(queues))
-	for i, q := range queues {
-		logs[i] = q.log
-	}
-	var done bool
-	lp.blobWrites++
-	b.blobWrites.Go(func() {
-		if b.store.WriteBlob(&m, logs) != nil {
-			return // the broker has failed, and the message stays unconfirmed
+// route routes the loop's draft for a publisher.
+func (s *Session) route() error {
+	lp := s.loop
+	lp.topology.Lock()
+	defer lp.topology.Unlock()
+	x := s.vhost.exchange(lp.draft.exchange)
+	switch {
+	case x == nil:
+		return s.vhost.missingExchange(string(lp.draft.exchange))
+	case x.Internal:
+		return errorf(AccessRefused, "cannot publish to internal %s", x)
+	case x.byTopic:
+		for key := range lp.draft.keys {
+			if err := s.authorizeTopic(mayWrite, x.Name, key); err != nil {
+				return err
+			}
 		}
-		lp.Post(func() {
-			ch.enqueue(&m, queues)
-			m.Shared.Release()
-			done = true
-			lp.blobWrites--
-		})
-	})
-	return func() bool { return done }
+	}
+	lp.route(x)
+	return nil
+}
+
+// route leaves the queues that the draft reaches from an exchange in the loop's
+// parcel. Exchanges join the matches as queues do, so each is visited once, and a
+// cycle ends. A share of the topology lock is held.
+func (lp *Loop) route(x *exchange) {
+	p, matches := &lp.parcel, &lp.matches
+	p.queues = p.queues[:0]
+	matches.Reset()
+	x.route(&lp.draft, matches)
+	for i := 0; i < len(matches.List()); i++ {
+		if e := lp.broker.endpoints[matches.List()[i]]; e.exchange != nil {
+			e.exchange.route(&lp.draft, matches)
+		} else if e.queue.routable.Load() {
+			p.queues = append(p.queues, e.queue)
+		}
+	}
 }

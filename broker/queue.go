@@ -1,13 +1,13 @@
 package broker
 
 import (
-	"slices"
+	"cmp"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/meta"
-	"github.com/leveretmq/leveret/router"
 	"github.com/leveretmq/leveret/segment"
 )
 
@@ -23,62 +23,88 @@ type QueueStatus struct {
 	Messages, Consumers int
 }
 
-// A Queue is a log of messages, and the consumers that they are dealt to.
+// A Queue is logs of messages, and the consumers that they are dealt to.
 type Queue struct {
-	spec   QueueSpec
-	id     uint64
-	dest   router.Dest
-	vhost  *vhost
-	owner  *Session // of an exclusive queue
-	stored bool     // it outlives the process
+	endpoint
 	// routable is false until a stored queue is committed: a message confirmed
 	// before that could be lost together with its queue.
 	routable atomic.Bool
-	loads    atomic.Uint64 // counts the times that cold messages became readable
-
-	bindings map[binding]struct{} // under the topology lock
+	// prompt is set if a message's fate may be decided at the moment that it arrives.
+	prompt bool
 
 	mu          sync.Mutex
-	log         *segment.Log
-	consumers   map[*Consumer]struct{}
-	turn        *Consumer // the next in the ring of those that have credit
-	exclusive   bool      // one consumer has it to itself
-	dispatchDue bool      // some loop will dispatch at the end of its batch
+	logs        []*segment.Log // by level, which is priority; nil until first used
+	rings       []ring         // of the consumers that have credit, highest priority first
+	dispatchDue bool           // some loop will dispatch at the end of its batch
 	deleted     bool
+	consumers   map[*Consumer]struct{}
+	exclusive   bool // one consumer has it to itself
+	singleActiveState
+	quorumState
+	alarmState
+	forwardState
+	delays *delayHeap // only in the hidden queue of an x-delayed-message exchange
+
+	spec QueueSpec
+	settings
+	id       uint64
+	vhost    *vhost
+	owner    *Session      // of an exclusive queue
+	stored   bool          // it outlives the process
+	services atomic.Uint64 // counts the times that it has gone on after a wait
 }
 
-func (q *Queue) String() string { return q.vhost.queueName(q.spec.Name).String() }
+func (q *Queue) name() objectName { return q.vhost.queueName(q.spec.Name) }
+func (q *Queue) String() string   { return q.name().String() }
 
-func (v *vhost) addQueue(id uint64, spec QueueSpec, owner *Session) *Queue {
-	b := v.broker
-	q := &Queue{spec: spec, id: id, vhost: v, owner: owner, stored: spec.Durable && !spec.Exclusive}
-	q.log = b.store.Log(id, q.stored, &q.mu, q.loaded)
-	if n := len(b.freeDests); n > 0 {
-		q.dest, b.freeDests = b.freeDests[n-1], b.freeDests[:n-1]
-		b.queues[q.dest] = q
+// addQueue adds a queue, which keeps the arguments. The topology lock is held.
+func (v *vhost) addQueue(id uint64, spec QueueSpec, arguments codec.Table, owner *Session) *Queue {
+	q := &Queue{spec: spec, settings: parseSettings(arguments), id: id, vhost: v, owner: owner, stored: spec.Durable && !spec.Exclusive}
+	q.queue = q
+	v.broker.addEndpoint(&q.endpoint)
+	v.broker.queues++
+	if exchange, hidden := strings.CutPrefix(spec.Name, delayPrefix); hidden {
+		q.delays, v.exchanges[exchange].delayed = new(delayHeap), q
 	} else {
-		q.dest, b.queues = router.Dest(len(b.queues)), append(b.queues, q)
+		v.queues[spec.Name] = q
+		v.byName.matcher.bind(binding{target: &q.endpoint, key: spec.Name})
 	}
-	v.queues[spec.Name] = q
-	v.byName.router.Bind(spec.Name, q.dest)
+	q.prompt = q.ttlMs != none || q.limited() || q.delays != nil
+	if owner != nil {
+		owner.own(q)
+	}
 	return q
 }
 
-// queue finds a queue that the session may use. The topology lock is held.
-func (s *Session) queue(name string) (*Queue, error) {
-	q := s.vhost.queues[name]
-	if q == nil {
-		return nil, s.vhost.missingQueue(name)
+// createQueue adds a new queue, and stores it together with other changes.
+func (v *vhost) createQueue(spec QueueSpec, arguments codec.Table, owner *Session, changes ...meta.Change) *Queue {
+	b := v.broker
+	b.lastQueueID++
+	q := v.addQueue(b.lastQueueID, spec, arguments, owner)
+	if q.routable.Store(!q.stored); q.stored {
+		changes = append(changes, meta.PutQueue(meta.Queue{
+			ID: q.id, VHost: v.name, Name: spec.Name, AutoDelete: spec.AutoDelete, Arguments: arguments,
+		}))
 	}
-	return q, q.checkAccess(s)
+	b.commit(func() { q.routable.Store(true) }, changes...)
+	return q
 }
 
-// lockQueue finds a queue that the session may use, and locks it.
+// lockQueue finds a queue that the session may read, and locks it.
 func (s *Session) lockQueue(name string) (*Queue, error) {
+	if err := s.authorize(mayRead, s.vhost.queueName(name)); err != nil {
+		return nil, err
+	}
+	return s.lockAnyQueue(name)
+}
+
+func (s *Session) lockAnyQueue(name string) (*Queue, error) {
 	s.loop.topology.Lock()
 	defer s.loop.topology.Unlock()
-	q, err := s.queue(name)
-	if err != nil {
+	q := s.vhost.queues[name]
+	if q == nil {
+		return nil, s.vhost.queueName(name).notFound()
+	} else if err := q.checkAccess(s); err != nil {
 		return nil, err
 	}
 	q.mu.Lock()
@@ -97,61 +123,67 @@ func (q *Queue) errLocked() error {
 		"another connection or the exclusive property value does not match that of the original declaration.", q)
 }
 
-func (q *Queue) status() QueueStatus {
-	return QueueStatus{Name: q.spec.Name, Messages: q.log.Ready(), Consumers: len(q.consumers)}
+// redeclared counts as a use of the queue, whose mutex is held, and returns its status.
+func (q *Queue) redeclared(lp *Loop) QueueStatus {
+	q.use(lp)
+	if q.prompt || q.timed() {
+		q.dispatch(lp)
+	}
+	return QueueStatus{Name: q.spec.Name, Messages: q.ready(), Consumers: len(q.consumers)}
 }
 
 // FindQueue returns the status of an existing queue.
 func (s *Session) FindQueue(name string) (QueueStatus, error) {
-	q, err := s.lockQueue(name)
+	if strings.HasPrefix(name, directReplyTo) {
+		return s.findReplyQueue(name)
+	}
+	q, err := s.lockAnyQueue(name)
 	if err != nil {
 		return QueueStatus{}, err
 	}
 	defer q.mu.Unlock()
-	return q.status(), nil
+	return q.redeclared(s.loop), nil
 }
 
 // DeclareQueue creates a queue, or checks that the existing one is the same.
 func (s *Session) DeclareQueue(spec QueueSpec, arguments codec.Table) (QueueStatus, error) {
-	b, v := s.loop.broker, s.vhost
-	if spec.Name == directReplyTo {
-		return QueueStatus{}, errDirectReplyTo
-	} else if spec.Name == "" {
-		spec.Name = generateName("gen-")
-	} else if err := v.queueName(spec.Name).checkUnreserved(); err != nil {
+	if strings.HasPrefix(spec.Name, directReplyTo) {
+		return s.findReplyQueue(spec.Name)
+	}
+	b, v, name := s.loop.broker, s.vhost, s.vhost.queueName(spec.Name)
+	if spec.Name == "" {
+		name.name = generateName("gen-")
+	} else if err := name.checkUnreserved(); err != nil {
 		return QueueStatus{}, err
 	}
-	if err := checkQueueArguments(v.queueName(spec.Name), arguments); err != nil {
+	if err := s.authorize(mayConfigure, name); err != nil {
 		return QueueStatus{}, err
 	}
 	b.lockTopology()
 	defer b.unlockTopology()
-	if q := v.queues[spec.Name]; q != nil {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		return q.status(), q.checkEquivalent(s, spec)
-	}
-	if err := checkCount("queues", len(b.queues)-len(b.freeDests), maxQueues); err != nil {
+	arguments = v.withQueueType(spec, arguments)
+	q := v.queues[name.name]
+	if q == nil {
+		if err := cmp.Or(
+			v.checkLive(), s.checkExchangeArgument(arguments, "x-dead-letter-exchange", name),
+			checkNewQueue(spec, name, arguments), checkCount("queues", b.queues, maxQueues),
+		); err != nil {
+			return QueueStatus{}, err
+		}
+		var owner *Session
+		if spec.Name = name.name; spec.Exclusive {
+			owner = s
+		}
+		q = v.createQueue(spec, arguments, owner)
+	} else if err := q.checkEquivalent(s, spec, arguments); err != nil {
 		return QueueStatus{}, err
 	}
-	var owner *Session
-	if spec.Exclusive {
-		owner = s
-	}
-	b.lastQueueID++
-	q := v.addQueue(b.lastQueueID, spec, owner)
-	if owner != nil {
-		s.own(q)
-	}
-	if q.routable.Store(!q.stored); q.stored {
-		b.commit(func() { q.routable.Store(true) }, meta.PutQueue(meta.Queue{
-			ID: q.id, VHost: v.name, Name: spec.Name, AutoDelete: spec.AutoDelete, Arguments: slices.Clone(arguments),
-		}))
-	}
-	return QueueStatus{Name: spec.Name}, nil
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.redeclared(s.loop), nil
 }
 
-func (q *Queue) checkEquivalent(s *Session, spec QueueSpec) error {
+func (q *Queue) checkEquivalent(s *Session, spec QueueSpec, arguments codec.Table) error {
 	switch {
 	case spec.Exclusive != q.spec.Exclusive || q.checkAccess(s) != nil:
 		return q.errLocked()
@@ -160,28 +192,44 @@ func (q *Queue) checkEquivalent(s *Session, spec QueueSpec) error {
 	case spec.AutoDelete != q.spec.AutoDelete:
 		return inequivalent("auto_delete", q, spec.AutoDelete, q.spec.AutoDelete)
 	}
-	return nil
+	return compareArguments(q, arguments, q.arguments, comparedArguments[q.quorum]...)
 }
 
 // Purge removes a queue's ready messages, and returns how many those were. They
 // stay away after a crash once the wait is over.
-func (s *Session) Purge(name string) (int, Wait, error) {
+func (s *Session) Purge(name string) (count int, _ Wait, _ error) {
 	q, err := s.lockQueue(name)
 	if err != nil {
 		return 0, nil, err
 	}
-	count, batch := q.log.Purge(), q.log.LastBatch()
-	q.mu.Unlock()
-	store := s.loop.broker.store
-	if store.Synced() >= batch {
-		return count, nil, nil
+	for len(q.comebacks) > 0 {
+		q.admitComeback()
 	}
-	store.Commit(batch)
-	return count, func() bool { return store.Synced() >= batch }, nil
+	var batch uint64
+	for _, log := range q.logs {
+		if log != nil {
+			count += log.Purge()
+			batch = max(batch, log.LastBatch())
+		}
+	}
+	q.mu.Unlock()
+	return count, s.loop.broker.untilSynced(batch), nil
+}
+
+// untilSynced has a journal batch synced, and returns the wait for that.
+func (b *Broker) untilSynced(batch uint64) Wait {
+	if b.store.Synced() >= batch {
+		return nil
+	}
+	b.store.Commit(batch)
+	return func() bool { return b.store.Synced() >= batch }
 }
 
 // DeleteQueue deletes a queue, if it exists, and returns how many messages were ready.
 func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (int, error) {
+	if err := s.authorize(mayConfigure, s.vhost.queueName(name)); err != nil {
+		return 0, err
+	}
 	b := s.loop.broker
 	b.lockTopology()
 	defer b.unlockTopology()
@@ -192,64 +240,22 @@ func (s *Session) DeleteQueue(name string, ifUnused, ifEmpty bool) (int, error) 
 	if err := q.checkAccess(s); err != nil {
 		return 0, err
 	}
-	return q.remove(s.loop, ifUnused, ifEmpty)
+	r := removal{loop: s.loop}
+	defer r.commit()
+	return r.queue(q, func() error { return q.checkDeletable(ifUnused, ifEmpty) })
 }
 
-// remove deletes a queue, with its bindings, and cancels its consumers. The
-// topology lock is held.
-func (q *Queue) remove(lp *Loop, ifUnused, ifEmpty bool) (int, error) {
-	count, err := q.close(lp, ifUnused, ifEmpty)
-	if err != nil {
-		return 0, err
-	}
-	lp.announce()
-
-	b, v := lp.broker, q.vhost
-	var changes []meta.Change
-	for bd := range q.bindings {
-		bd.remove()
-		changes = bd.exchange.removeIfUnused(changes)
-	}
-	v.byName.router.Unbind(q.spec.Name, q.dest)
-	delete(v.queues, q.spec.Name)
-	b.queues[q.dest], b.freeDests = nil, append(b.freeDests, q.dest)
-	if q.owner != nil {
-		delete(q.owner.owned, q)
-	}
-	if q.stored {
-		b.commit(func() { b.deleteLog(q.id, &q.mu, q.log) }, append(changes, meta.DeleteQueue(q.id))...)
-	} else {
-		b.commit(nil, changes...)
-	}
-	return count, nil
-}
-
-func (q *Queue) close(lp *Loop, ifUnused, ifEmpty bool) (int, error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	count := q.log.Ready()
+func (q *Queue) checkDeletable(ifUnused, ifEmpty bool) error {
+	const quorumRefusal = "cannot delete %s. queue.delete operations with %s flag set are not supported by quorum queues"
 	switch {
+	case q.quorum && ifUnused:
+		return errorf(NotImplemented, quorumRefusal, q, "if-unused")
+	case q.quorum && ifEmpty:
+		return errorf(NotImplemented, quorumRefusal, q, "if-empty")
 	case ifUnused && len(q.consumers) > 0:
-		return 0, errorf(PreconditionFailed, "%s in use", q)
-	case ifEmpty && count > 0:
-		return 0, errorf(PreconditionFailed, "%s not empty", q)
+		return errorf(PreconditionFailed, "%s in use", q)
+	case ifEmpty && q.ready() > 0:
+		return errorf(PreconditionFailed, "%s not empty", q)
 	}
-	q.deleted = true
-	for c := range q.consumers {
-		q.detach(c)
-		lp.called = c.call(lp.called)
-	}
-	if !q.stored {
-		q.log.Delete(nil)
-	}
-	return count, nil
-}
-
-// deleteLog drops the log of a stored queue whose tombstone is committed.
-func (b *Broker) deleteLog(id uint64, mu *sync.Mutex, log *segment.Log) {
-	mu.Lock()
-	defer mu.Unlock()
-	log.Delete(func() {
-		b.meta.Submit(func(err error) { b.metaFailed(err) }, meta.ClearTombstone(id))
-	})
+	return nil
 }

@@ -13,6 +13,7 @@ type Session struct {
 	unacked        int
 	allowanceUsed  int
 	reservedBytes  int
+	timesOut       bool // it has had deliveries with a deadline
 }
 
 // OpenSession starts a session on the loop. If its user or its virtual host is
@@ -60,7 +61,9 @@ func (s *Session) Close() {
 	b := s.loop.broker
 	b.lockTopology()
 	defer b.unlockTopology()
+	r := removal{loop: s.loop}
 	for q := range s.owned {
-		_, _ = q.remove(s.loop, false, false) // without conditions it cannot fail
+		_, _ = r.queue(q, nil)
 	}
+	r.commit()
 }

@@ -3,8 +3,6 @@ package broker
 import (
 	"slices"
 	"sort"
-
-	"github.com/leveretmq/leveret/segment"
 )
 
 // maxIdleUnacked is the most entries that an empty list keeps for reuse.
@@ -21,15 +19,30 @@ type unackedList struct {
 type unacked struct {
 	tag, seq uint64
 	consumer *Consumer // nil for a hole
+	size     uint32
+	level    uint8
 }
 
-// find returns the index of a tag that is outstanding.
-func (u *unackedList) find(tag uint64) (int, bool) {
+// from returns the index of the first entry, which may be a hole, at or after a tag.
+func (u *unackedList) from(tag uint64) int {
 	i := u.start
 	if i < len(u.entries) && u.entries[i].tag < tag {
 		i += sort.Search(len(u.entries)-i, func(n int) bool { return u.entries[i+n].tag >= tag })
 	}
-	return i, i < len(u.entries) && u.entries[i].tag == tag && u.entries[i].consumer != nil
+	return i
+}
+
+func (u *unackedList) anyIn(first, last uint64) bool {
+	for i := u.from(first); i < len(u.entries) && u.entries[i].tag <= last; i++ {
+		if u.entries[i].consumer != nil {
+			return true
+		}
+	}
+	return false
+}
+
+func (u *unackedList) compact() {
+	u.entries, u.start = slices.DeleteFunc(u.entries, func(e unacked) bool { return e.consumer == nil }), 0
 }
 
 func (u *unackedList) tidy() {
@@ -37,7 +50,7 @@ func (u *unackedList) tidy() {
 	case u.count == 0 && cap(u.entries) > maxIdleUnacked:
 		u.entries, u.start = nil, 0
 	case u.count*2 < len(u.entries):
-		u.entries, u.start = slices.DeleteFunc(u.entries, func(e unacked) bool { return e.consumer == nil }), 0
+		u.compact()
 	case u.count > 0:
 		for u.entries[u.start].consumer == nil {
 			u.start++
@@ -45,94 +58,73 @@ func (u *unackedList) tidy() {
 	}
 }
 
-// track gives deliveries their tags, and returns the first.
+// track readies messages for delivery: it gives them their tags, and returns the first.
 func (ch *Channel) track(c *Consumer, records []Record) uint64 {
-	first := ch.lastTag + 1
+	s, first := ch.session, ch.lastTag+1
 	ch.lastTag += uint64(len(records))
-	if !c.spec.AutoAck {
-		u := &ch.unacked
-		for i := range records {
-			u.entries = append(u.entries, unacked{first + uint64(i), records[i].Seq, c})
-		}
-		u.count += len(records)
-		ch.session.unacked += len(records)
+	if c.queue.quorum {
+		s.loop.showCounts(records)
+	}
+	if c.spec.AutoAck {
+		return first
+	}
+	u := &ch.unacked
+	for i := range records {
+		r := &records[i]
+		u.entries = append(u.entries, unacked{first + uint64(i), r.Seq, c, uint32(len(r.Body)), r.Level})
+	}
+	u.count += len(records)
+	s.unacked += len(records)
+	if c.timeoutMs >= 0 {
+		ch.deadlines = append(ch.deadlines, ackDeadline{first, ch.lastTag, s.loop.nowMs + min(c.timeoutMs, maxMilliseconds), c.timeoutMs})
+		s.timesOut = true
 	}
 	return first
 }
 
-// Settle acks or rejects a delivery or, with multiple, all up to it, where tag 0
-// stands for the last. With requeue they go back to their places in their
-// queues, and otherwise they are gone.
-func (ch *Channel) Settle(tag uint64, multiple, requeue bool) error {
+// An Outcome is what a consumer makes of a delivery.
+type Outcome uint8
+
+// The outcomes.
+const (
+	Ack     Outcome = iota
+	Reject          // it is dead-lettered, or dropped
+	Requeue         // it goes back to its queue
+)
+
+// Settle settles a delivery or, with multiple, all up to it, where tag 0 stands for the last.
+func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome) error {
 	u := &ch.unacked
-	if tag == 0 && multiple {
-		ch.settle(u.start, len(u.entries), requeue)
-		return nil
+	from, to := u.start, len(u.entries)
+	if tag != 0 || !multiple {
+		i := u.from(tag)
+		if i == len(u.entries) || u.entries[i].tag != tag || u.entries[i].consumer == nil {
+			return errorf(PreconditionFailed, "unknown delivery tag %d", tag)
+		}
+		if to = i + 1; !multiple {
+			from = i
+		}
 	}
-	i, ok := u.find(tag)
-	switch {
-	case !ok:
-		return errorf(PreconditionFailed, "unknown delivery tag %d", tag)
-	case multiple:
-		ch.settle(u.start, i+1, requeue)
-	default:
-		ch.settle(i, i+1, requeue)
-	}
+	ch.settle(from, to, outcome, ch.tx)
 	return nil
 }
 
-// RequeueAll requeues every unacked delivery.
-func (ch *Channel) RequeueAll() { ch.settle(ch.unacked.start, len(ch.unacked.entries), true) }
+// RequeueAll requeues every unacked delivery, at once even in a transaction.
+func (ch *Channel) RequeueAll() { ch.settle(ch.unacked.start, len(ch.unacked.entries), Requeue, nil) }
 
-func (ch *Channel) settle(from, to int, requeue bool) {
+func (ch *Channel) settle(from, to int, outcome Outcome, tx *transaction) {
 	u, lp := &ch.unacked, ch.session.loop
-	st := &lp.settling
 	for i := from; i < to; i++ {
 		e := &u.entries[i]
 		if e.consumer == nil {
 			continue
+		} else if tx != nil {
+			tx.settled = append(tx.settled, pendingOutcome{*e, outcome})
+		} else {
+			lp.settling.add(e, outcome, lp)
 		}
-		if st.consumer != e.consumer || st.requeue != requeue {
-			st.apply(lp)
-			st.consumer, st.requeue = e.consumer, requeue
-		}
-		st.seqs.Add(e.seq)
-		st.count++
 		e.consumer = nil
 		u.count--
 	}
 	u.tidy()
-}
-
-// A settlement gathers a run of one consumer's acks, or of its requeues, so that
-// they cost one turn of the queue's mutex and one entry in the journal.
-type settlement struct {
-	consumer *Consumer
-	requeue  bool
-	seqs     segment.Ranges
-	count    int
-}
-
-func (st *settlement) apply(lp *Loop) {
-	c := st.consumer
-	if c == nil {
-		return
-	}
-	q := c.queue
-	q.mu.Lock()
-	if st.requeue {
-		q.log.Return(st.seqs, true)
-	} else {
-		q.log.Settle(st.seqs)
-	}
-	if !c.getter {
-		c.unacked -= st.count
-	}
-	q.offer(c, lp)
-	q.mu.Unlock()
-	if !c.getter {
-		c.channel.window.give(st.count, lp)
-	}
-	c.channel.session.unacked -= st.count
-	st.consumer, st.seqs, st.count = nil, st.seqs[:0], 0
 }

@@ -4,10 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/base64"
 	"fmt"
-	"slices"
 	"strings"
-
-	"github.com/leveretmq/leveret/router"
 )
 
 const (
@@ -35,9 +32,11 @@ type vhost struct {
 
 func (b *Broker) addVHost(name string) *vhost {
 	v := &vhost{broker: b, name: name, exchanges: make(map[string]*exchange), queues: make(map[string]*Queue)}
-	v.byName = &exchange{vhost: v, router: router.NewDirect()}
-	for typ := range routers {
-		v.addExchange(ExchangeSpec{Name: reservedPrefix + typ, Type: typ, Durable: true})
+	v.byName = v.addExchange(ExchangeSpec{Type: "direct"}, nil)
+	for name, typ := range map[string]string{
+		"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers", "amq.match": "headers",
+	} {
+		v.addExchange(ExchangeSpec{Name: name, Type: typ, Durable: true}, nil)
 	}
 	b.vhosts[name] = v
 	return v
@@ -45,12 +44,21 @@ func (b *Broker) addVHost(name string) *vhost {
 
 // removeContents deletes every queue and exchange. The topology lock is held.
 func (v *vhost) removeContents(lp *Loop) {
+	r := removal{loop: lp}
 	for _, q := range v.queues {
-		_, _ = q.remove(lp, false, false) // without conditions it cannot fail
+		_, _ = r.queue(q, nil)
 	}
 	for _, x := range v.exchanges {
-		v.broker.commit(nil, x.remove(nil)...)
+		r.exchange(x)
 	}
+	r.commit()
+}
+
+func (v *vhost) checkLive() error {
+	if v.deleted {
+		return errorf(NotAllowed, "vhost %s not found", v.name)
+	}
+	return nil
 }
 
 // An objectName names a queue or an exchange in an error.
@@ -73,17 +81,10 @@ func (n objectName) checkUnreserved() error {
 }
 
 func (v *vhost) missingExchange(name string) error {
-	if slices.Contains(unsupportedExchanges, name) {
+	if name == "amq.rabbitmq.trace" {
 		return unsupported("exchange '%s'", name)
 	}
 	return v.exchangeName(name).notFound()
-}
-
-func (v *vhost) missingQueue(name string) error {
-	if name == directReplyTo {
-		return errDirectReplyTo
-	}
-	return v.queueName(name).notFound()
 }
 
 // generateName returns a name that nobody can guess, or has used.

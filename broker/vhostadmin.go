@@ -11,7 +11,7 @@ import (
 )
 
 // fallbackQueueType is the default queue type of a virtual host that names none.
-const fallbackQueueType = "classic"
+const fallbackQueueType = classic
 
 // A VHostSpec describes a virtual host.
 type VHostSpec struct {
@@ -23,7 +23,7 @@ type VHostSpec struct {
 
 func (spec VHostSpec) check() error {
 	switch {
-	case !slices.Contains([]string{"", "classic", "quorum"}, spec.DefaultQueueType):
+	case !slices.Contains([]string{"", classic, quorum}, spec.DefaultQueueType):
 		return errorf(PreconditionFailed, "default queue type '%.255s' is not supported; use classic or quorum", spec.DefaultQueueType)
 	case len(spec.Description) > maxDescriptionBytes:
 		return errorf(PreconditionFailed, "the description is longer than %d bytes", maxDescriptionBytes)

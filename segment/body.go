@@ -70,6 +70,14 @@ func (l *Log) dropBody(seq uint64) {
 	delete(l.bodies, seq)
 }
 
+// bodySize is the length of a live record's body, wherever that is.
+func (l *Log) bodySize(r record) int {
+	if r.has(flagShared) {
+		return len(l.bodies[r.seq()].buf.B)
+	}
+	return r.storedSize()
+}
+
 // takeBody returns a reference to the body of a record that does not hold it.
 func (l *Log) takeBody(seq uint64) (*buffer.Buffer, Status) {
 	b, ok := l.bodies[seq]
@@ -96,13 +104,14 @@ func (s *Store) blobRef(m *Message) []byte {
 	if m.blob == 0 {
 		m.blob = s.lastFile.Add(1)
 		le.PutUint64(m.blobRef[:], m.blob)
+		le.PutUint64(m.blobRef[8:], uint64(len(m.Body)))
 	}
 	return m.blobRef[:]
 }
 
 // NeedsBlob reports whether m must go through WriteBlob before it is appended to l.
 func (l *Log) NeedsBlob(m *Message) bool {
-	return len(m.Body) > BlobBytes && m.Persistent && l.durable
+	return len(m.Body) > BlobBytes && l.persists(m)
 }
 
 // WriteBlob writes and syncs a body for those of the logs that need it, so that

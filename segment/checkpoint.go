@@ -8,10 +8,13 @@ package segment
 //	12  u64  the first journal batch to replay
 //	20  unsigned varints:
 //	      1 after a clean stop, else 0; the number of logs; and for each log:
-//	        id, head, start of the tail, how far it was delivered
+//	        id, head, start of the tail, how far it was delivered, its last
+//	          timed message
 //	        the number of segments, and for each: file, first and last sequence
-//	          number, length, total and valid records, dead bytes, 1 if sealed
+//	          number, length, total and valid records, the valid ones' body bytes,
+//	          dead bytes, 1 if sealed
 //	        the number of blobs, and for each: sequence number, file
+//	        the number of delivery counts, and for each: sequence number, count
 //	    u64  xxhash of all that comes before
 
 import (
@@ -35,8 +38,17 @@ type logState struct {
 	head      uint64
 	tailStart uint64 // the live messages below it are all in segments
 	delivered uint64 // only after a clean stop
+	lastTimed uint64
+	counts    map[uint64]uint32
 	segments  []extent
 	blobs     []blobState // of records in those segments
+}
+
+func (l *logState) count(seq uint64, count uint32) {
+	if l.counts == nil {
+		l.counts = make(map[uint64]uint32)
+	}
+	l.counts[seq] = max(l.counts[seq], count)
 }
 
 type blobState struct{ seq, file uint64 }
@@ -50,13 +62,18 @@ func (c *checkpoint) encode() []byte {
 	}
 	put(bit(c.clean), uint64(len(c.logs)))
 	for _, l := range c.logs {
-		put(l.id, l.head, l.tailStart, l.delivered, uint64(len(l.segments)))
+		put(l.id, l.head, l.tailStart, l.delivered, l.lastTimed, uint64(len(l.segments)))
 		for _, e := range l.segments {
-			put(e.file, e.first, e.last, uint64(e.size), uint64(e.total), uint64(e.valid), uint64(e.deadBytes), bit(e.sealed))
+			put(e.file, e.first, e.last, uint64(e.size), uint64(e.total))
+			put(uint64(e.valid), uint64(e.validBytes), uint64(e.deadBytes), bit(e.sealed))
 		}
 		put(uint64(len(l.blobs)))
 		for _, blob := range l.blobs {
 			put(blob.seq, blob.file)
+		}
+		put(uint64(len(l.counts)))
+		for seq, count := range l.counts {
+			put(seq, uint64(count))
 		}
 	}
 	return le.AppendUint64(b, xxhash.Sum64(b))
@@ -90,15 +107,18 @@ func decodeCheckpoint(data []byte) (*checkpoint, error) {
 	}
 	c := &checkpoint{batch: le.Uint64(data[12:]), clean: get() == 1}
 	for logs := get(); logs > 0 && ok; logs-- {
-		l := logState{id: get(), head: get(), tailStart: get(), delivered: get()}
+		l := logState{id: get(), head: get(), tailStart: get(), delivered: get(), lastTimed: get()}
 		for n := get(); n > 0 && ok; n-- {
 			l.segments = append(l.segments, extent{
-				file: get(), first: get(), last: get(),
-				size: int(get()), total: int(get()), valid: int(get()), deadBytes: int(get()), sealed: get() == 1,
+				file: get(), first: get(), last: get(), size: int(get()), total: int(get()),
+				valid: int(get()), validBytes: int(get()), deadBytes: int(get()), sealed: get() == 1,
 			})
 		}
 		for n := get(); n > 0 && ok; n-- {
 			l.blobs = append(l.blobs, blobState{seq: get(), file: get()})
+		}
+		for n := get(); n > 0 && ok; n-- {
+			l.count(get(), uint32(get()))
 		}
 		c.logs = append(c.logs, l)
 	}

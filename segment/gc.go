@@ -25,24 +25,24 @@ func (lv *liveness) live(seq uint64) bool { return seq >= lv.cursor || lv.held.h
 
 // collect brings a log's segments up to date with its dead records: it drops,
 // copies or marks them. It returns the files that the log has stopped using.
-func (l *Log) collect(lv *liveness) (garbage []string, err error) {
+func (l *Log) collect(lv *liveness, died Ranges) (garbage []string, err error) {
+	died = died.merged(lv.head)
 	advancing := lv.head != l.lastHead
 	l.lastHead = lv.head
 	var kept []*segment
 	wanted := map[*segment]bool{}
 	for _, seg := range l.segments {
-		changed := seg.first < lv.cursor
+		seqs := Range{First: seg.first, Last: seg.last}
 		if seg.last < lv.cursor {
-			live := lv.held.count(Range{First: seg.first, Last: seg.last})
-			changed, seg.live = live != seg.live, live
+			seg.live = lv.held.count(seqs)
 		}
 		if seg.live == 0 {
 			continue
 		}
 		// A consumer is on its way through these, and may well finish them.
 		busy := seg.first < lv.cursor && lv.cursor <= seg.last || advancing && seg.first < lv.head
-		if changed && (busy || !l.store.worthCopying(seg)) {
-			if err := l.markHoles(seg, lv); err != nil {
+		if holes := died.overlapping(seqs); len(holes) > 0 && (busy || !l.store.worthCopying(seg)) {
+			if err := l.markDead(seg, holes, func(record) bool { return true }); err != nil {
 				return nil, err
 			}
 		}
@@ -91,7 +91,7 @@ func (l *Log) copyLive(run []*segment, lv *liveness) ([]*segment, error) {
 	defer w.close() //nolint:errcheck // matters only after another error
 	for _, seg := range run {
 		freedBytes += seg.size
-		err := l.scan(seg, Range{First: lv.head, Last: seg.last}, func(r record, _ int) error {
+		err := l.scan(seg, Ranges{{First: lv.head, Last: seg.last}}, func(r record, _ int) error {
 			if l.stale(r) || !lv.live(r.seq()) {
 				return nil
 			}
@@ -113,18 +113,23 @@ func (l *Log) copyLive(run []*segment, lv *liveness) ([]*segment, error) {
 	return w.segments, nil
 }
 
-// scan calls visit for a segment's intact records in a range, with their offsets.
-func (l *Log) scan(seg *segment, seqs Range, visit func(r record, offset int) error) error {
+// scan calls visit for a segment's intact records in sorted ranges, with their offsets.
+func (l *Log) scan(seg *segment, ranges Ranges, visit func(r record, offset int) error) error {
 	v, err := l.openView(seg.file, seg.size, seg.index)
 	if err != nil {
 		return err
 	}
 	defer v.buf.Release()
-	if v.mapping != nil && seqs.Last >= seg.last {
-		v.mapping.PageIn(v.index.before(seqs.First))
+	if v.mapping != nil && ranges[0].Last >= seg.last {
+		v.mapping.PageIn(v.index.before(ranges[0].First))
 	}
-	for r, end := v.next(v.index.before(seqs.First)); r != nil && r.seq() <= seqs.Last; r, end = v.next(end) {
-		if r.seq() >= seqs.First {
+	offset := 0
+	for _, seqs := range ranges {
+		offset = max(offset, v.index.before(seqs.First))
+		for r, end := v.next(offset); r != nil && r.seq() <= seqs.Last; r, end = v.next(end) {
+			if offset = end; r.seq() < seqs.First {
+				continue
+			}
 			if err := visit(r, end-len(r)); err != nil {
 				return err
 			}
@@ -133,18 +138,9 @@ func (l *Log) scan(seg *segment, seqs Range, visit func(r record, offset int) er
 	return nil
 }
 
-// markHoles sets the validity byte of each dead record that lies behind a live one.
-func (l *Log) markHoles(seg *segment, lv *liveness) error {
-	seqs := Range{First: max(seg.first, lv.head), Last: min(seg.last, lv.cursor-1)}
-	if seqs.First > seqs.Last || uint64(lv.held.count(seqs)) == seqs.Last-seqs.First+1 {
-		return nil
-	}
-	return l.markDead(seg, seqs, func(r record) bool { return !lv.live(r.seq()) })
-}
-
-// markDead offers dead each record in a range that is not marked yet, and marks
-// those that it picks.
-func (l *Log) markDead(seg *segment, seqs Range, dead func(record) bool) error {
+// markDead offers dead each record in the ranges that is not marked yet, and sets
+// the validity bytes of those that it picks.
+func (l *Log) markDead(seg *segment, seqs Ranges, dead func(record) bool) error {
 	var offsets []int
 	err := l.scan(seg, seqs, func(r record, offset int) error {
 		if !r.markedDead() && dead(r) {
@@ -152,6 +148,7 @@ func (l *Log) markDead(seg *segment, seqs Range, dead func(record) bool) error {
 			seg.deadBytes += len(r)
 			if r.has(flagPersistent) {
 				seg.valid--
+				seg.validBytes -= r.storedSize()
 			}
 		}
 		return nil

@@ -2,8 +2,8 @@ package segment
 
 import (
 	"cmp"
+	"maps"
 	"slices"
-	"sort"
 
 	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/journal"
@@ -19,7 +19,6 @@ type history struct {
 	settled   Ranges
 	lastBatch uint64
 	hasFolder bool
-	deleted   bool
 }
 
 type journaledMessage struct {
@@ -31,38 +30,23 @@ func (h *history) add(e journal.Entry) {
 	h.lastBatch = e.Batch
 	if e.Settled {
 		h.settled = append(h.settled, e.Seqs)
+	} else if e.Count > 0 {
+		h.count(e.Seqs.First, e.Count)
 	} else if e.Seqs.First >= h.tailStart {
 		h.messages = append(h.messages, journaledMessage{e.Seqs.First, e.Message})
 	}
 }
 
-// mergeSettled sorts and joins the settled ranges, and moves the head past those
-// that touch it.
+// mergeSettled merges the settled ranges, and moves the head past one that touches it.
 func (h *history) mergeSettled() {
-	slices.SortFunc(h.settled, func(a, b Range) int { return cmp.Compare(a.First, b.First) })
-	merged := h.settled[:0]
-	for _, r := range h.settled {
-		switch n := len(merged); {
-		case r.First <= h.head:
-			h.head = max(h.head, r.Last+1)
-		case n > 0 && r.First <= merged[n-1].Last+1:
-			merged[n-1].Last = max(merged[n-1].Last, r.Last)
-		default:
-			merged = append(merged, r)
-		}
+	if h.settled = h.settled.merged(h.head); len(h.settled) > 0 && h.settled[0].First == h.head {
+		h.head, h.settled = h.settled[0].Last+1, h.settled[1:]
 	}
-	h.settled = merged
 }
 
-// settledFrom returns the first settled range that ends at or after seq.
-func (h *history) settledFrom(seq uint64) Range {
-	if i := sort.Search(len(h.settled), func(i int) bool { return h.settled[i].Last >= seq }); i < len(h.settled) {
-		return h.settled[i]
-	}
-	return Range{First: ^uint64(0)}
+func (h *history) dead(seq uint64) bool {
+	return seq < h.head || h.settled.cover(Range{First: seq, Last: seq})
 }
-
-func (h *history) dead(seq uint64) bool { return seq < h.head || h.settledFrom(seq).First <= seq }
 
 // restore makes a new log what its history says.
 func (l *Log) restore(h *history, clean bool, replay *journal.Replay, keepLeftovers bool) error {
@@ -76,7 +60,9 @@ func (l *Log) restore(h *history, clean bool, replay *journal.Replay, keepLeftov
 	if clean {
 		l.deliveredBelow = h.delivered
 	}
-	l.cursor.seq, l.stirred = h.head, true
+	l.cursor.seq, l.spilledBelow, l.lastTimed, l.stirred = h.head, h.tailStart, h.lastTimed, true
+	maps.DeleteFunc(h.counts, func(seq uint64, _ uint32) bool { return h.dead(seq) })
+	l.counts = h.counts
 
 	// Files that the checkpoint names stay until the next one, even if they are dead.
 	known := make(map[string]bool)
@@ -117,30 +103,27 @@ func (l *Log) restoreSegment(e extent, h *history) error {
 	seg := &segment{extent: e, live: e.valid}
 	l.segments = append(l.segments, seg)
 	seqs := Range{First: max(e.first, h.head), Last: e.last}
-	settled := h.settledFrom(seqs.First)
-	holes := settled.First <= seqs.Last
-	switch {
-	case seqs.First > seqs.Last || settled.First <= seqs.First && settled.Last >= seqs.Last:
+	if seqs.First > seqs.Last || h.settled.cover(seqs) {
 		seg.live = 0
 		return nil
-	case !holes && uint64(e.valid) == e.last-e.first+1:
-		seg.live = int(seqs.Last-seqs.First) + 1
-	case holes || seqs.First > e.first:
-		// The last run may have marked records since its checkpoint, and not synced them.
-		seg.live, seg.unsynced = 0, holes
-		err := l.markDead(seg, seqs, func(r record) bool {
+	}
+	if holes := len(h.settled.overlapping(seqs)) > 0; holes || seqs.First > e.first {
+		var live, liveBytes int
+		err := l.markDead(seg, Ranges{seqs}, func(r record) bool {
 			dead := h.dead(r.seq())
 			if !dead && r.has(flagPersistent) {
-				seg.live++
+				live, liveBytes = live+1, liveBytes+r.storedSize()
 			}
 			return dead
 		})
 		if err != nil {
 			return err
 		}
-		seg.valid = seg.live
+		// The last run may have marked records since its checkpoint, and not synced them.
+		seg.live, seg.valid, seg.validBytes, seg.unsynced = live, live, liveBytes, holes
 	}
 	l.unread += seg.live
+	l.readyBytes += seg.validBytes
 	if e.sealed || !h.hasFolder {
 		return nil
 	}

@@ -1,27 +1,11 @@
 package segment
 
 import (
+	"maps"
 	"path/filepath"
 	"strconv"
 	"sync"
-
-	"github.com/leveretmq/leveret/segment/journal"
 )
-
-// A Range is the sequence numbers from First to Last, both included.
-type Range = journal.Range
-
-// Ranges collects sequence numbers, joining those that follow one another.
-type Ranges []Range
-
-// Add adds one sequence number.
-func (rs *Ranges) Add(seq uint64) {
-	if n := len(*rs); n > 0 && (*rs)[n-1].Last+1 == seq {
-		(*rs)[n-1].Last = seq
-		return
-	}
-	*rs = append(*rs, Range{First: seq, Last: seq})
-}
 
 // A Log is a queue's messages, in order: segments on disk, then a tail in memory.
 //
@@ -34,6 +18,7 @@ type Log struct {
 	store    *Store
 	id       uint64
 	durable  bool
+	synced   bool
 	mu       *sync.Mutex
 	onLoaded func()
 
@@ -46,13 +31,19 @@ type Log struct {
 	tailSize int // the bytes of its chunks and shared bodies
 	segments []*segment
 	bodies   map[uint64]body // those that are not in their records, by sequence number
+	counts   map[uint64]uint32
+	barriers []barrier // of a synced log, oldest first
 
+	readyBytes     int
 	firstOfRun     uint64 // transient records below it are from an earlier run, and dead
 	deliveredBelow uint64 // an earlier run may have delivered the messages below it
 	lastPersistent uint64
+	lastTimed      uint64
+	spilledBelow   uint64 // the records below it are in segments, or on their way
 	lastBatch      uint64 // of the journal, that names this log
 
 	stirred   bool     // since the worker last looked, records have died
+	died      Ranges   // those of them that may need a validity byte
 	spillDue  bool     // the worker has been asked to spill
 	onDisk    bool     // it may have a folder
 	deadBlobs []uint64 // files to remove after the next checkpoint
@@ -72,6 +63,31 @@ func (l *Log) dir() string {
 // Ready is the number of messages that can be taken.
 func (l *Log) Ready() int { return l.unread + l.held.returned }
 
+// ReadyBytes is the size of their bodies.
+func (l *Log) ReadyBytes() int { return l.readyBytes }
+
+// HasTimed reports whether any live message may have been appended as Timed.
+func (l *Log) HasTimed() bool { return l.lastTimed != 0 && l.lastTimed >= l.head() }
+
+// HasReturned reports whether the next message is one that has been returned.
+func (l *Log) HasReturned() bool { return l.held.returned > 0 }
+
+// Count returns what SetCount has set for a live message, or 0.
+func (l *Log) Count(seq uint64) uint32 { return l.counts[seq] }
+
+// SetCount raises a number that is kept with a live message: its deliveries.
+func (l *Log) SetCount(seq uint64, count uint32) {
+	if l.deleted {
+		return
+	}
+	if l.counts == nil {
+		l.counts = make(map[uint64]uint32)
+	}
+	if l.counts[seq] = count; seq <= l.lastPersistent {
+		l.lastBatch = l.store.journal.AddCount(l.id, seq, count)
+	}
+}
+
 // Drained reports whether Take is certain to find nothing.
 func (l *Log) Drained() bool { return l.cursor.seq >= l.next && l.held.returned == 0 }
 
@@ -85,8 +101,9 @@ func (l *Log) Settle(ranges Ranges) {
 	}
 	for _, r := range ranges {
 		l.held.remove(r)
-		for seq := r.First; seq <= r.Last && len(l.bodies) > 0; seq++ {
+		for seq := r.First; seq <= r.Last && len(l.bodies)+len(l.counts) > 0; seq++ {
 			l.dropBody(seq)
+			delete(l.counts, seq)
 		}
 	}
 	l.bury(ranges)
@@ -100,16 +117,28 @@ func (l *Log) bury(ranges Ranges) {
 			break
 		}
 	}
+	head := l.head()
+	if head < l.spilledBelow {
+		for _, r := range ranges {
+			if r.Last >= head && r.First < l.spilledBelow {
+				l.died = append(l.died, r)
+			}
+		}
+	}
 	l.stirred = true
-	l.dropTailBelow(l.head())
+	l.dropTailBelow(head)
 }
 
-// Return puts messages that have been taken back in their places. If delivered
-// is set, they will be marked as redelivered.
-func (l *Log) Return(ranges Ranges, delivered bool) {
+// Return puts messages that have been taken, whose bodies have so many bytes, back
+// in their places. If delivered is set, they will be marked as redelivered.
+func (l *Log) Return(ranges Ranges, bytes int, delivered bool) {
+	if l.deleted {
+		return
+	}
 	for _, r := range ranges {
 		l.held.giveBack(r, delivered)
 	}
+	l.readyBytes += bytes
 }
 
 // Purge removes the messages that are ready, and returns how many those were.
@@ -129,9 +158,11 @@ func (l *Log) Purge() int {
 				l.dropBody(seq)
 			}
 		}
+		maps.DeleteFunc(l.counts, func(seq uint64, _ uint32) bool { return seq >= unread.First })
 		l.cursor, l.unread = reader{seq: l.next}, 0
 		l.bury(Ranges{unread})
 	}
+	l.readyBytes = 0
 	return count
 }
 
@@ -139,11 +170,12 @@ func (l *Log) Purge() int {
 func (l *Log) LastBatch() uint64 { return l.lastBatch }
 
 // Delete drops the log and, soon after, its files. For a durable log the caller
-// must have stored a tombstone, which it passes to Open until gone is called.
+// must have stored a tombstone, and keep it until gone is called.
 func (l *Log) Delete(gone func()) {
 	l.deleted = true
 	l.release()
 	l.cursor, l.again, l.unread, l.held = reader{seq: l.next}, reader{}, 0, heldSet{}
+	l.readyBytes, l.counts = 0, nil
 	l.store.forget(l, gone)
 }
 

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
@@ -35,6 +36,7 @@ type survey struct {
 	log     *Log
 	state   logState
 	stirred bool
+	died    Ranges
 	liveness
 }
 
@@ -48,14 +50,12 @@ func (s *Store) runPass(kind passKind) error {
 	s.mu.Lock()
 	tombstones := slices.Clone(s.tombstones)
 	s.mu.Unlock()
-	logs := s.allLogs()
 	floor := s.journal.Floor()
-	if err := s.advanceTails(logs, floor); err != nil {
+	if err := s.advanceTails(floor); err != nil {
 		return err
 	}
 
 	// Every entry before this batch has changed its log by the time of the survey.
-	// So has every entry of a log that is newer than the list: it has none.
 	p := pass{store: s, kind: kind, checkpoint: checkpoint{batch: s.journal.Position(), clean: kind == lastPass}}
 	p.mustSave = kind != routinePass || floor > s.covered
 	for _, l := range s.allLogs() {
@@ -84,11 +84,11 @@ func (s *Store) runPass(kind passKind) error {
 
 // advanceTails frees every tail from the journal batches before floor. Small
 // tails are carried forward, so that a checkpoint does not cost a file per log.
-func (s *Store) advanceTails(logs []*Log, floor uint64) error {
+func (s *Store) advanceTails(floor uint64) error {
 	if floor <= s.covered {
 		return nil
 	}
-	behind := largestTails(logs, func(l *Log) bool { return oldestBatch(l.journalSince(), floor) < floor })
+	behind := s.largestTails(func(l *Log) bool { return oldestBatch(l.journalSince(), floor) < floor })
 	allowance, blobs := int(s.cfg.JournalLimit/16), blobSources{}
 	for _, t := range slices.Backward(behind) {
 		l := t.log
@@ -117,10 +117,13 @@ func (p *pass) survey(l *Log) {
 		p.mustSave = p.mustSave || l.durable
 	}
 	l.deadBlobs = nil
-	if l.deleted || len(l.segments) == 0 && (p.kind != lastPass || len(l.tail) == 0) {
+	died := l.died
+	l.died = nil
+	if l.deleted || len(l.segments)+len(l.counts) == 0 && (p.kind != lastPass || len(l.tail) == 0) {
 		return
 	}
-	sv := survey{log: l, state: logState{id: l.id, head: l.head(), tailStart: l.tailStart()}, stirred: l.stirred}
+	sv := survey{log: l, state: logState{id: l.id, head: l.head(), tailStart: l.tailStart()}, stirred: l.stirred, died: died}
+	sv.state.lastTimed, sv.state.counts = l.lastTimed, maps.Clone(l.counts)
 	if l.stirred {
 		l.stirred, sv.liveness = false, l.livenessFrom(0)
 	}
@@ -146,7 +149,7 @@ func (p *pass) collect() error {
 		if !sv.stirred {
 			continue
 		}
-		garbage, err := sv.log.collect(&sv.liveness)
+		garbage, err := sv.log.collect(&sv.liveness, sv.died)
 		if err != nil {
 			return err
 		}

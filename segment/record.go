@@ -39,8 +39,10 @@ const (
 	// flagPersistent marks a record that outlives the process.
 	flagPersistent = 1 << iota
 	// flagBlob marks a record whose body is in a blob file. In the body's place
-	// it has the u64 id of that file.
+	// it has the u64 id of that file, and the u64 length of the body.
 	flagBlob
+	// flagTimed marks a record that has a time limit of its own.
+	flagTimed
 	// flagShared marks a record whose body is in a shared buffer. It is never
 	// on disk, where such a body is part of its record.
 	flagShared
@@ -95,6 +97,14 @@ func (r record) bodyStart() int      { return recordHeaderSize + int(le.Uint32(r
 func (r record) envelope() []byte    { return r[recordHeaderSize:r.bodyStart()] }
 func (r record) body() []byte        { return r[r.bodyStart():] }
 func (r record) checksum() uint32    { return uint32(xxhash.Sum64(r[flagsOffset:])) }
+
+// storedSize is the length of the body of a record that is not flagShared.
+func (r record) storedSize() int {
+	if r.has(flagBlob) {
+		return int(le.Uint64(r.body()[8:]))
+	}
+	return len(r) - r.bodyStart()
+}
 
 // seal readies a copy of a record, with its body in place, for a segment.
 func (r record) seal() {

@@ -126,15 +126,12 @@ func (s *Store) restoreLogs(cp *checkpoint, replay *journal.Replay) error {
 			historyOf(id).hasFolder = true
 		}
 	}
-	for _, id := range s.cfg.Tombstones {
-		historyOf(id).deleted = true
-	}
 
 	damaged := slices.ContainsFunc(replay.Faults, func(f journal.Fault) bool { return !f.Torn })
 	for id, h := range histories {
 		l := s.newLog(id, true)
 		l.mu, l.lastBatch, l.onDisk = new(sync.Mutex), h.lastBatch, h.hasFolder
-		if h.deleted {
+		if s.cfg.Deleted(id) {
 			continue
 		}
 		if err := l.restore(h, cp.clean, replay, damaged); err != nil {

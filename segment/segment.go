@@ -38,7 +38,8 @@ type extent struct {
 	size        int    // the offset at which the records end
 	total       int    // records
 	valid       int    // persistent records that are not marked dead
-	deadBytes   int    // of the records that are
+	validBytes  int    // of their bodies
+	deadBytes   int    // of the records that are marked dead
 	sealed      bool
 }
 

@@ -40,7 +40,7 @@ func (s *Store) relieveMemory() error {
 	if !s.tailsOver(spillShare) {
 		return nil
 	}
-	for _, t := range largestTails(s.allLogs(), func(*Log) bool { return true }) {
+	for _, t := range s.largestTails(func(*Log) bool { return true }) {
 		if !s.tailsOver(reliefShare) {
 			break
 		}
@@ -57,8 +57,8 @@ type tailSize struct {
 }
 
 // largestTails sorts the logs that have a tail and pass a test, run under their lock.
-func largestTails(logs []*Log, test func(*Log) bool) (tails []tailSize) {
-	for _, l := range logs {
+func (s *Store) largestTails(test func(*Log) bool) (tails []tailSize) {
+	for _, l := range s.allLogs() {
 		l.mu.Lock()
 		if l.tailSize > 0 && test(l) {
 			tails = append(tails, tailSize{l, l.tailSize})
@@ -120,6 +120,7 @@ func (l *Log) startSpill() (sp spill) {
 	}
 	l.onDisk = true
 	sp.liveness, sp.end = l.livenessFrom(l.tailStart()), l.next
+	l.spilledBelow = l.next
 	for i := range l.tail {
 		c := &l.tail[i]
 		c.closed, sp.chunks = true, append(sp.chunks, c.buf.Retain())

@@ -52,8 +52,9 @@ type Config struct {
 	Logger *slog.Logger
 	// Epoch must be higher at each Open of the same directory.
 	Epoch uint64
-	// Tombstones are the durable logs that were deleted, and are not yet gone.
-	Tombstones []uint64
+	// Deleted reports whether a durable log has a tombstone. Open does not recover
+	// such a log; claim it, and Delete it again.
+	Deleted func(id uint64) bool
 
 	// MemoryBudget is how many bytes of Pool may be in use before publishers wait.
 	MemoryBudget int64
@@ -119,16 +120,26 @@ func Open(cfg Config) (*Store, error) {
 	return s, nil
 }
 
-// Log returns the log with an id, as it was recovered or else new. It will be
-// guarded by mu, and call onLoaded, with no lock held, after a Take that was Cold.
-func (s *Store) Log(id uint64, durable bool, mu *sync.Mutex, onLoaded func()) *Log {
+// An Owner is whoever uses a log.
+type Owner struct {
+	// Mutex guards the log.
+	Mutex *sync.Mutex
+	// OnLoaded is called, with no lock held, after the log has said Cold.
+	OnLoaded func()
+	// A Durable log keeps its persistent messages over a restart. A Synced one
+	// keeps all, and lets a message be taken only when it is safe.
+	Durable, Synced bool
+}
+
+// Log returns the log with an id, as it was recovered or else new.
+func (s *Store) Log(id uint64, owner Owner) *Log {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	l := s.logs[id]
 	if l == nil {
-		l = s.newLog(id, durable)
+		l = s.newLog(id, owner.Durable)
 	}
-	l.mu, l.onLoaded = mu, onLoaded
+	l.mu, l.onLoaded, l.synced = owner.Mutex, owner.OnLoaded, owner.Synced
 	return l
 }
 
@@ -139,17 +150,12 @@ func (s *Store) newLog(id uint64, durable bool) *Log {
 	return l
 }
 
-// Unclaimed returns the ids of the recovered logs that Log has not been asked
-// for. They are kept as they are.
-func (s *Store) Unclaimed() (ids []uint64) {
+// Recovered returns the ids of the logs that Open found. One that is never
+// claimed is kept as it is.
+func (s *Store) Recovered() []uint64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for id, l := range s.logs {
-		if l.onLoaded == nil {
-			ids = append(ids, id)
-		}
-	}
-	return ids
+	return slices.Sorted(maps.Keys(s.logs))
 }
 
 // Start writes a checkpoint, which ends the last run's clean stop, and starts

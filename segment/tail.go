@@ -32,6 +32,8 @@ const (
 type Message struct {
 	Time       int64 // in Unix milliseconds
 	Persistent bool
+	// Timed is for the caller to set on a message that has a time limit; see HasTimed.
+	Timed bool
 	// Envelope is whatever the caller keeps beside the body.
 	Envelope []byte
 	Body     []byte
@@ -39,14 +41,14 @@ type Message struct {
 	Shared *buffer.Buffer
 
 	blob      uint64 // the file id, for a body larger than BlobBytes
-	blobRef   [8]byte
+	blobRef   [16]byte
 	journaled journal.Message
 }
 
 // Set makes m a new message.
 func (m *Message) Set(time int64, persistent bool, envelope, body []byte, shared *buffer.Buffer) {
 	m.Time, m.Persistent, m.Envelope, m.Body, m.Shared = time, persistent, envelope, body, shared
-	m.blob = 0
+	m.Timed, m.blob = false, 0
 	m.journaled.Forget()
 }
 
@@ -64,8 +66,11 @@ type chunk struct {
 func (l *Log) Append(m *Message) (batch uint64) {
 	seq, flags, inline := l.next, byte(0), m.Body
 	l.next++
-	if m.Persistent && l.durable {
+	if l.persists(m) {
 		flags = flagPersistent
+	}
+	if m.Timed {
+		flags |= flagTimed
 	}
 	if len(m.Body) > BlobBytes {
 		flags |= flagBlob
@@ -76,6 +81,9 @@ func (l *Log) Append(m *Message) (batch uint64) {
 		e.Time, e.Flags, e.Envelope, e.Body = m.Time, flags, m.Envelope, inline
 		batch = l.store.journal.AddMessage(l.id, seq, e)
 		l.lastPersistent, l.lastBatch = seq, batch
+		if l.synced {
+			l.addBarrier(seq, batch)
+		}
 	}
 	var shared *buffer.Buffer
 	if len(m.Body) > SharedBytes {
@@ -85,9 +93,16 @@ func (l *Log) Append(m *Message) (batch uint64) {
 	return batch
 }
 
+func (l *Log) persists(m *Message) bool { return l.durable && (m.Persistent || l.synced) }
+
 // addToTail adds a record. It takes over the reference to shared, which may be nil.
 func (l *Log) addToTail(seq uint64, flags byte, time int64, envelope, inline []byte, shared *buffer.Buffer, batch uint64) {
+	if flags&flagTimed != 0 {
+		l.lastTimed = seq
+	}
+	l.readyBytes += len(inline)
 	if flags&flagBlob != 0 {
+		l.readyBytes += int(le.Uint64(inline[8:])) - len(inline)
 		l.addBody(seq, body{buf: shared, blob: le.Uint64(inline), persistent: flags&flagPersistent != 0})
 	} else if shared != nil {
 		flags, inline = flags|flagShared, nil

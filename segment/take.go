@@ -1,7 +1,7 @@
 package segment
 
 import (
-	"sort"
+	"slices"
 
 	"github.com/leveretmq/leveret/segment/buffer"
 )
@@ -17,6 +17,9 @@ const (
 	// Cold means that the next message is on disk. The log will call its owner
 	// when it is worth trying again.
 	Cold
+	// Unsynced means that the next message of a synced log is not safe yet. It
+	// will be once the journal batch that Barrier returns is.
+	Unsynced
 
 	unreadable
 )
@@ -30,6 +33,9 @@ type Record struct {
 	// to use Body after the batch is released.
 	Shared      *buffer.Buffer
 	Redelivered bool
+	Count       uint32 // see Log.SetCount
+	// Level is for the caller to note which of its logs the record is from.
+	Level uint8
 }
 
 // A Batch is messages taken from logs. It pins their bytes, which can be read
@@ -41,6 +47,9 @@ type Batch struct {
 	last *buffer.Buffer // the chunk or mapping that was pinned most recently
 }
 
+// Last returns the record that was added last.
+func (b *Batch) Last() *Record { return &b.Records[len(b.Records)-1] }
+
 // Release unpins the records, and empties the batch for reuse.
 func (b *Batch) Release() {
 	for _, pin := range b.pins {
@@ -51,194 +60,149 @@ func (b *Batch) Release() {
 	b.Records, b.pins, b.last = b.Records[:0], b.pins[:0], nil
 }
 
-// A reader is a place in a log. Only seq is authoritative: the rest is a
-// shortcut to it, forgotten whenever records move.
-type reader struct {
-	seq    uint64
-	buf    *buffer.Buffer // the chunk or the mapping
-	offset int
-	seg    *segment // nil in the tail
-}
-
-func (r *reader) leave(buf *buffer.Buffer) {
-	if r.buf == buf {
-		*r = reader{seq: r.seq}
-	}
-}
-
 // Take adds the oldest ready message to a batch.
 func (l *Log) Take(into *Batch) Status {
 	for {
-		take := l.takeUnread
-		if l.held.returned > 0 {
-			take = l.takeReturned
-		}
-		if status := take(into); status != unreadable {
+		at, r, status := l.front()
+		if status != Taken {
 			return status
 		}
+		if status = l.emit(at, r, into); status == Cold {
+			return Cold
+		}
+		redelivered := l.hold(at, r)
+		if status == Taken {
+			into.Last().Redelivered = redelivered
+			return Taken
+		}
+		l.settleOne(r.seq())
 	}
 }
 
-func (l *Log) takeUnread(into *Batch) Status {
-	r, status := l.peek(&l.cursor)
+// A Head describes the oldest ready message. Its view lasts until the log is used again.
+type Head struct {
+	Seq      uint64
+	Time     int64
+	Envelope []byte
+}
+
+// Peek shows the oldest ready message to a test, and if that passes takes the
+// message without reading its body. It returns Empty if the test fails.
+func (l *Log) Peek(take func(Head) bool) (uint64, Status) {
+	at, r, status := l.front()
 	if status != Taken {
-		if status == Empty {
-			l.unread = 0 // it counts records that were lost to damage
-		}
-		return status
+		return 0, status
 	}
-	seq := r.seq()
-	if status = l.emit(&l.cursor, r, seq < l.deliveredBelow, into); status == Cold {
-		return Cold
+	if !take(Head{Seq: r.seq(), Time: r.time(), Envelope: r.envelope()}) {
+		return 0, Empty
 	}
-	l.unread = max(l.unread-1, 0)
-	l.held.add(seq)
+	l.hold(at, r)
+	return r.seq(), Taken
+}
+
+// Fetch adds a message that has been taken to a batch. It returns Empty if the
+// message is lost to damage.
+func (l *Log) Fetch(seq uint64, into *Batch) Status {
+	r, status := l.find(seq)
+	if status == Taken {
+		status = l.emit(&l.again, r, into)
+	}
 	if status == unreadable {
-		l.Settle(Ranges{{First: seq, Last: seq}})
+		l.settleOne(seq)
+		return Empty
 	}
 	return status
 }
 
-func (l *Log) takeReturned(into *Batch) Status {
-	seq, page := l.held.firstReturned()
+func (l *Log) settleOne(seq uint64) { l.Settle(Ranges{{First: seq, Last: seq}}) }
+
+// front returns the oldest ready message, and the reader that is at it.
+func (l *Log) front() (*reader, record, Status) {
+	for l.held.returned > 0 {
+		seq, _ := l.held.firstReturned()
+		if r, status := l.find(seq); status != unreadable {
+			return &l.again, r, status
+		}
+		l.settleOne(seq)
+	}
+	r, status := l.peek(&l.cursor)
+	if status == Empty {
+		l.unread, l.readyBytes = 0, 0 // they count records that were lost to damage
+	} else if status == Taken && len(l.barriers) > 0 && l.barred(r.seq()) {
+		status = Unsynced
+	}
+	return &l.cursor, r, status
+}
+
+// find moves the second reader to a message that has been taken.
+func (l *Log) find(seq uint64) (record, Status) {
 	if seq < l.again.seq || seq-l.again.seq > pageSeqs {
 		l.again.buf = nil
 	}
 	l.again.seq = seq
 	r, status := l.peek(&l.again)
-	if status == Taken && r.seq() == seq {
-		status = l.emit(&l.again, r, seq < l.deliveredBelow || page.delivered&pageBit(seq) != 0, into)
-	} else if status != Cold {
-		status, l.again = unreadable, reader{}
+	if status == Cold || status == Taken && r.seq() == seq {
+		return r, status
 	}
-	switch status {
-	case Taken:
-		l.held.retake(seq, page)
-	case unreadable:
-		l.Settle(Ranges{{First: seq, Last: seq}})
-	}
-	return status
+	l.again = reader{}
+	return nil, unreadable
 }
 
-// emit adds the record that a reader is at to a batch, and moves the reader on
-// unless the body is cold.
-func (l *Log) emit(at *reader, r record, redelivered bool, into *Batch) (status Status) {
-	seq, data := r.seq(), r.body()
+// hold takes the message at the front, and reports whether it was ever delivered.
+func (l *Log) hold(at *reader, r record) (redelivered bool) {
+	seq := r.seq()
+	at.seq, at.offset = seq+1, at.offset+len(r)
+	l.readyBytes -= l.bodySize(r)
+	if at == &l.again {
+		redelivered = l.held.retake(l.held.firstReturned())
+	} else {
+		l.unread = max(l.unread-1, 0)
+		l.held.add(seq)
+	}
+	return redelivered || seq < l.deliveredBelow
+}
+
+// emit adds the record that a reader is at to a batch.
+func (l *Log) emit(at *reader, r record, into *Batch) (status Status) {
+	data := r.body()
 	var shared *buffer.Buffer
 	if r.has(flagBlob | flagShared) {
-		if shared, status = l.takeBody(seq); status == Cold {
-			return Cold
+		if shared, status = l.takeBody(r.seq()); status != Taken {
+			return status
 		}
-	}
-	at.seq, at.offset = seq+1, at.offset+len(r)
-	if status == unreadable {
-		return unreadable
-	}
-	if shared != nil {
 		data, into.pins = shared.B, append(into.pins, shared)
 	}
 	if into.last != at.buf {
 		into.last, into.pins = at.buf, append(into.pins, at.buf.Retain())
 	}
-	into.Records = append(into.Records, Record{Seq: seq, Envelope: r.envelope(), Body: data, Shared: shared, Redelivered: redelivered})
+	into.Records = append(into.Records, Record{Seq: r.seq(), Envelope: r.envelope(), Body: data, Shared: shared})
+	if len(l.counts) > 0 {
+		into.Last().Count = l.counts[r.seq()]
+	}
 	return Taken
 }
 
-// peek moves a reader to the first record from its sequence number on that is not
-// known to be dead, and returns it.
-func (l *Log) peek(at *reader) (record, Status) {
-	for {
-		if at.buf == nil {
-			if status := l.seek(at); status != Taken {
-				return nil, status
-			}
-		}
-		if at.seg != nil {
-			if r := l.peekSegment(at); r != nil {
-				return r, Taken
-			}
-			continue
-		}
-		for data := at.buf.B; at.offset < len(data); {
-			r := recordAt(data, at.offset)
-			if r.seq() >= at.seq {
-				return r, Taken
-			}
-			at.offset += len(r)
-		}
-		if at.seq >= l.next {
-			return nil, Empty // and stay here, where the next record may come
-		}
-		at.buf = nil
+// A barrier keeps the messages from seq on back until a journal batch is synced.
+type barrier struct{ seq, batch uint64 }
+
+func (l *Log) addBarrier(seq, batch uint64) {
+	if n := len(l.barriers); n == 0 || l.barriers[n-1].batch != batch {
+		l.liftBarriers()
+		l.barriers = append(l.barriers, barrier{seq, batch})
 	}
 }
 
-func (l *Log) peekSegment(at *reader) record {
-	seg, v := at.seg, at.seg.view
-	seg.recent = true
-	for {
-		r, end := v.next(at.offset)
-		if r == nil {
-			break
-		}
-		if r.seq() >= at.seq {
-			if !l.stale(r) {
-				at.offset = end - len(r)
-				return r
-			}
-			at.seq = r.seq() + 1
-		}
-		at.offset = end
-	}
-	if v.size == seg.size {
-		at.seq = max(at.seq, seg.last+1)
-	} else {
-		l.unmap(seg) // it has grown since it was mapped
-	}
-	at.buf = nil
-	return nil
+func (l *Log) liftBarriers() {
+	synced := l.store.Synced()
+	l.barriers = slices.DeleteFunc(l.barriers, func(b barrier) bool { return b.batch <= synced })
 }
 
-// stale reports whether a record on disk is dead by its own bytes.
-func (l *Log) stale(r record) bool {
-	return r.markedDead() || !r.has(flagPersistent) && r.seq() < l.firstOfRun
+func (l *Log) barred(seq uint64) bool {
+	if seq >= l.barriers[0].seq {
+		l.liftBarriers()
+	}
+	return len(l.barriers) > 0 && seq >= l.barriers[0].seq
 }
 
-// seek finds the segment or the chunk for a reader's sequence number.
-func (l *Log) seek(at *reader) Status {
-	var seg *segment
-	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].last >= at.seq })
-	if i < len(l.segments) && !l.deleted {
-		seg = l.segments[i]
-	}
-	if left := at.seg; left != seg {
-		at.seg = seg
-		if left != nil && left != l.cursor.seg && left != l.again.seg {
-			l.unmap(left)
-		}
-	}
-	if seg == nil {
-		return l.seekTail(at)
-	}
-	l.load(seg, at.seq)
-	if at == &l.cursor && i+1 < len(l.segments) {
-		l.load(l.segments[i+1], at.seq)
-	}
-	if seg.view == nil {
-		return Cold
-	}
-	at.buf, at.offset = seg.view.buf, seg.view.index.before(at.seq)
-	return Taken
-}
-
-func (l *Log) seekTail(at *reader) Status {
-	i := sort.Search(len(l.tail), func(i int) bool { return l.tail[i].last >= at.seq })
-	if i == len(l.tail) {
-		if at.seq < l.next {
-			at.seq, l.stirred = l.next, true
-		}
-		return Empty
-	}
-	at.buf, at.offset = l.tail[i].buf, 0
-	return Taken
-}
+// Barrier is the journal batch that the log waits for, after Unsynced.
+func (l *Log) Barrier() uint64 { return l.barriers[0].batch }

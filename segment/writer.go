@@ -32,13 +32,15 @@ func (w *segmentWriter) add(r record, shared []byte) error {
 	}
 	seg, start := w.segments[len(w.segments)-1], len(w.pending)
 	w.pending = append(append(w.pending, r...), shared...)
-	record(w.pending[start:]).seal()
+	r = w.pending[start:]
+	r.seal()
 	seg.index = seg.index.add(r.seq(), seg.size)
 	seg.last, seg.size, seg.unsynced = r.seq(), w.offset+len(w.pending), true
 	seg.total++
 	seg.live++
 	if r.has(flagPersistent) {
 		seg.valid++
+		seg.validBytes += r.storedSize()
 	}
 	if seg.size >= w.log.store.cfg.SegmentBytes {
 		return w.seal()

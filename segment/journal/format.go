@@ -21,6 +21,7 @@ package journal
 //	            message  i64 time, u8 flags, u32 envelope length, u32 body length, envelope, body
 //	            repeat   u32 offset, among this batch's entries, of the message to repeat
 //	            settled  u64 last sequence number of the range
+//	            counted  u32 how often the message has been delivered
 //
 // The salt makes the bytes that an earlier use left in a file fail their
 // checksums, and keeps a message body from posing as a batch.
@@ -44,6 +45,7 @@ const (
 	entryHeaderSize   = 17
 	messageHeaderSize = entryHeaderSize + 17
 	repeatSize        = entryHeaderSize + 4
+	countedSize       = entryHeaderSize + 4
 	settledSize       = entryHeaderSize + 8
 )
 
@@ -51,6 +53,7 @@ const (
 	kindMessage = 1 + iota
 	kindRepeat
 	kindSettled
+	kindCounted
 )
 
 var le = binary.LittleEndian

@@ -101,6 +101,15 @@ func (j *Journal) AddSettled(log uint64, ranges []Range) uint64 {
 	return j.index
 }
 
+// AddCount records how often a log's message has been delivered, and returns its batch.
+func (j *Journal) AddCount(log, seq uint64, count uint32) uint64 {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.reserve(countedSize)
+	j.open = le.AppendUint32(appendEntryHeader(j.open, kindCounted, log, seq), count)
+	return j.index
+}
+
 // reserve makes sure that the open batch has room for size bytes.
 func (j *Journal) reserve(size int) {
 	if cap(j.open)-len(j.open) >= size {

@@ -165,14 +165,15 @@ func (r *Replay) skipTo(index uint64, path string) {
 // A Ref locates a message in a replay. It is small, so millions can be sorted.
 type Ref struct{ batch, offset uint32 }
 
-// An Entry is a message that was added to a log under Seqs.First or, if Settled
-// is set, a range of messages that has left it.
+// An Entry is a message that was added to a log under Seqs.First, or a new Count
+// for that message, or a range of messages that were Settled.
 type Entry struct {
 	Log     uint64
 	Seqs    Range
 	Batch   uint64
-	Settled bool
 	Message Ref
+	Count   uint32
+	Settled bool
 }
 
 // Visit calls visit for each entry, in the order that they were added.
@@ -207,6 +208,8 @@ func parseEntry(entries []byte, offset int) (e Entry, size int) {
 		if _, n := parseMessage(entries[:offset], int(e.Message.offset)); n > 0 {
 			size = repeatSize
 		}
+	case b[0] == kindCounted && le.Uint32(b[entryHeaderSize:]) > 0:
+		e.Count, size = le.Uint32(b[entryHeaderSize:]), countedSize
 	case b[0] == kindSettled && len(b) >= settledSize:
 		e.Settled, e.Seqs.Last, size = true, le.Uint64(b[entryHeaderSize:]), settledSize
 	}

@@ -97,7 +97,13 @@ func (ch *channel) settle(id codec.MethodID, args []byte) (settles bool, err err
 	if err != nil {
 		return true, err
 	}
-	return true, ch.broker.Settle(m.DeliveryTag, m.Multiple, m.Requeue)
+	outcome := broker.Ack
+	if m.Requeue {
+		outcome = broker.Requeue
+	} else if id != codec.IDBasicAck {
+		outcome = broker.Reject
+	}
+	return true, ch.broker.Settle(m.DeliveryTag, m.Multiple, outcome)
 }
 
 var errSecondOpen = fault(codec.ChannelError, "second 'channel.open' seen")
@@ -118,8 +124,19 @@ func (ch *channel) handleRequest(m codec.Method) error {
 	case *codec.AccessRequest: // left from AMQP 0-8, and a formality in RabbitMQ too
 		ch.reply(false, &codec.AccessRequestOk{Ticket: 1})
 	case *codec.ConfirmSelect:
-		ch.broker.SelectConfirms()
-		ch.reply(m.NoWait, &codec.ConfirmSelectOk{})
+		return ch.replyUnless(ch.broker.SelectConfirms(), m.NoWait, &codec.ConfirmSelectOk{})
+	case *codec.TxSelect:
+		return ch.replyUnless(ch.broker.SelectTransactions(), false, &codec.TxSelectOk{})
+	case *codec.TxCommit:
+		return ch.commit()
+	case *codec.TxRollback:
+		return ch.replyUnless(ch.broker.Rollback(), false, &codec.TxRollbackOk{})
+	case *codec.ExchangeBind:
+		spec := exchangeBinding(m.Source, m.Destination, m.RoutingKey, m.Arguments)
+		return ch.answer(ch.conn.session.Bind(spec), m.NoWait, &codec.ExchangeBindOk{})
+	case *codec.ExchangeUnbind:
+		spec := exchangeBinding(m.Source, m.Destination, m.RoutingKey, m.Arguments)
+		return ch.answer(ch.conn.session.Unbind(spec), m.NoWait, &codec.ExchangeUnbindOk{})
 	case *codec.ExchangeDeclare:
 		return ch.declareExchange(m)
 	case *codec.ExchangeDelete:
@@ -148,8 +165,6 @@ func (ch *channel) handleRequest(m codec.Method) error {
 		return ch.recover(m.Requeue, false)
 	case *codec.BasicRecoverAsync:
 		return ch.recover(m.Requeue, true)
-	case *codec.TxSelect, *codec.TxCommit, *codec.TxRollback, *codec.ExchangeBind, *codec.ExchangeUnbind:
-		return unsupported(m.ID())
 	default:
 		return fault(codec.CommandInvalid, "unimplemented method")
 	}
@@ -169,5 +184,32 @@ func (ch *channel) replyAfter(wait broker.Wait, noWait bool, m codec.Method) {
 		ch.reply(noWait, m)
 		return
 	}
-	ch.conn.conn.Park(wait, func() { ch.reply(noWait, m) })
+	ch.conn.conn.Park(wait, func() { ch.reply(noWait || ch.broker == nil, m) })
+}
+
+func (ch *channel) replyUnless(err error, noWait bool, m codec.Method) error {
+	if err == nil {
+		ch.reply(noWait, m)
+	}
+	return err
+}
+
+func (ch *channel) commit() error {
+	wait, result, err := ch.broker.Commit()
+	if err != nil {
+		return err
+	} else if wait == nil {
+		return ch.replyUnless(result(), false, &codec.TxCommitOk{})
+	}
+	c := ch.conn
+	c.conn.Park(wait, func() {
+		if ch.broker == nil { // a delivery has timed out meanwhile
+			return
+		}
+		if err := ch.replyUnless(result(), false, &codec.TxCommitOk{}); err != nil {
+			c.method = codec.IDTxCommit
+			c.fail(ch, err)
+		}
+	})
+	return nil
 }

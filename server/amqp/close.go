@@ -25,10 +25,6 @@ func fault(code codec.ReplyCode, format string, args ...any) error {
 	return &codec.Error{Code: code, Text: fmt.Sprintf(format, args...)}
 }
 
-func unsupported(id codec.MethodID) error {
-	return fault(codec.NotImplemented, "%s is not supported", id)
-}
-
 func unexpectedFrame(f *codec.Frame) error {
 	return fault(codec.UnexpectedFrame, "type %d frame on channel %d", f.Type, f.Channel)
 }

@@ -236,6 +236,9 @@ var (
 
 // Tick implements server.Handler.
 func (c *connection) Tick(now time.Time) {
+	if c.state == running && c.session != nil && c.session.HasDeadlines() {
+		c.checkAckTimeouts()
+	}
 	switch waited := now.Sub(c.since); {
 	case c.state < running:
 		if waited > handshakeTimeout {
@@ -252,6 +255,18 @@ func (c *connection) Tick(now time.Time) {
 		c.loseSync(fault(codec.ResourceError, "no more of a message body has arrived for %s", bodyTimeout))
 	case c.heartbeat > 0 && c.conn.QuietFor() >= c.heartbeat/2:
 		c.conn.Send(codec.AppendHeartbeat(c.conn.Space(codec.FrameOverhead)))
+	}
+}
+
+func (c *connection) checkAckTimeouts() {
+	for _, ch := range c.channels {
+		if ch.broker == nil {
+			continue
+		}
+		if err := ch.broker.CheckTimeouts(ch.id); err != nil {
+			c.method = 0
+			c.fail(ch, err)
+		}
 	}
 }
 

@@ -40,16 +40,22 @@ func (ch *channel) Got(tag uint64, r *broker.Record, remaining int) {
 var noRoute = []byte(codec.NoRoute.String())
 
 // Return implements broker.Sink.
-func (ch *channel) Return(p *broker.Publishing) {
-	m := codec.BasicReturn{ReplyCode: codec.NoRoute, ReplyText: noRoute, Exchange: p.Exchange, RoutingKey: p.RoutingKey}
-	space := ch.space(len(noRoute)+len(p.Exchange)+len(p.RoutingKey)+len(p.Properties), p.Body, p.Shared)
-	ch.sendContent(m.Append(space, ch.id), p.Properties, p.Body, p.Shared)
+func (ch *channel) Return(r *broker.Record) {
+	exchange, key, properties := broker.OpenEnvelope(r.Envelope)
+	m := codec.BasicReturn{ReplyCode: codec.NoRoute, ReplyText: noRoute, Exchange: exchange, RoutingKey: key}
+	ch.sendContent(m.Append(ch.space(len(noRoute)+len(r.Envelope), r.Body, r.Shared), ch.id), properties, r.Body, r.Shared)
 }
 
 // Confirm implements broker.Sink.
-func (ch *channel) Confirm(tag, count uint64) {
-	conn, m := ch.conn.conn, codec.BasicAck{DeliveryTag: tag, Multiple: count > 1}
-	conn.Send(m.Append(conn.Space(contentOverhead), ch.id))
+func (ch *channel) Confirm(tag, count uint64, refused bool) {
+	conn := ch.conn.conn
+	if refused {
+		m := codec.BasicNack{DeliveryTag: tag, Multiple: count > 1}
+		conn.Send(m.Append(conn.Space(contentOverhead), ch.id))
+	} else {
+		m := codec.BasicAck{DeliveryTag: tag, Multiple: count > 1}
+		conn.Send(m.Append(conn.Space(contentOverhead), ch.id))
+	}
 }
 
 // Cancelled implements broker.Sink.

@@ -106,9 +106,13 @@ func (ch *channel) unbind(m *codec.QueueUnbind) error {
 	return ch.answer(err, false, &codec.QueueUnbindOk{})
 }
 
-type bindingChange func(queue, exchange, key string, arguments codec.Table) error
+func exchangeBinding(source, destination, key []byte, arguments codec.Table) broker.BindingSpec {
+	return broker.BindingSpec{
+		Source: cleanName(source), Destination: cleanName(destination), Key: string(key), Arguments: arguments, ToExchange: true,
+	}
+}
 
-func (ch *channel) changeBinding(change bindingChange, queue, exchange, key []byte, arguments codec.Table) error {
+func (ch *channel) changeBinding(change func(broker.BindingSpec) error, queue, exchange, key []byte, arguments codec.Table) error {
 	name, err := ch.queueName(cleanName(queue))
 	if err != nil {
 		return err
@@ -116,5 +120,5 @@ func (ch *channel) changeBinding(change bindingChange, queue, exchange, key []by
 	if len(queue) == 0 && len(key) == 0 {
 		key = []byte(name)
 	}
-	return change(name, cleanName(exchange), string(key), arguments)
+	return change(broker.BindingSpec{Source: cleanName(exchange), Destination: name, Key: string(key), Arguments: arguments})
 }

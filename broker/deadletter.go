@@ -1,0 +1,117 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/segment"
+)
+
+// maxHistoryBytes of earlier deaths are kept in x-death; older ones are dropped,
+// so that an envelope stays within what storage takes.
+const maxHistoryBytes = segment.MaxEnvelopeBytes / 4
+
+// deathSpace is a loop's scratch space for x-death.
+type deathSpace struct {
+	entry         codec.Table
+	keys, history codec.Array
+}
+
+// deadLetter turns the loop's draft into a dead letter from the queue, and routes it.
+func (q *Queue) deadLetter(why cause, lp *Loop) {
+	d := &lp.draft
+	values := d.decoded.Values()
+	headers := values.Headers
+	d.cc = arrayField(headers, "CC")
+	// Only entries that the broker has written since the publish can show a cycle,
+	// but a publisher's own still count on.
+	trusted := max(intArgument(d.notes, noteDeaths), 0)
+	trusted = q.recordDeath(why, values.Expiration, arrayField(headers, "x-death"), trusted, lp)
+
+	h := without(d.headerSpace[:0], headers, "x-death", "x-last-death-exchange", "x-last-death-queue", "x-last-death-reason")
+	h = h.AppendArray("x-death", lp.death.history)
+	if _, ok := headers.Get("x-first-death-reason"); !ok {
+		h = h.AppendValue("x-first-death-exchange", codec.StringValue(d.exchange)).
+			AppendString("x-first-death-queue", q.spec.Name).AppendString("x-first-death-reason", why.String())
+	}
+	d.headerSpace = h.AppendValue("x-last-death-exchange", codec.StringValue(d.exchange)).
+		AppendString("x-last-death-queue", q.spec.Name).AppendString("x-last-death-reason", why.String())
+	values.Headers, values.Expiration = d.headerSpace, nil
+	d.edit(&values)
+
+	d.exchange, d.timed = q.deadLetterExchange, false
+	d.notes = d.noteSpace[:0].AppendInt(noteDeaths, trusted)
+	if q.deadLetterKey != nil {
+		d.key, d.cc, d.bcc = q.deadLetterKey, nil, nil
+	} else if d.bcc != nil {
+		d.notes = d.notes.AppendArray(noteBCC, d.bcc)
+	}
+	d.noteSpace = d.notes
+	lp.routeFrom(q.vhost, d.exchange)
+	lp.parcel.queues = slices.DeleteFunc(lp.parcel.queues, func(target *Queue) bool {
+		return closesCycle(lp.death.history, trusted, target.spec.Name)
+	})
+}
+
+// recordDeath leaves the new x-death in the loop's death space, newest entry
+// first, and returns how many of its leading entries are the broker's own.
+func (q *Queue) recordDeath(why cause, expiration []byte, history codec.Array, trusted int64, lp *Loop) int64 {
+	space, repeated, i := &lp.death, int64(none), int64(0)
+	for v := range history.All() {
+		entry, _ := v.Table()
+		if string(textArgument(entry, "queue")) == q.spec.Name && string(textArgument(entry, "reason")) == why.String() {
+			space.entry = without(space.entry[:0].AppendInt("count", max(intArgument(entry, "count"), 0)+1), entry, "count")
+			repeated = i
+			break
+		}
+		i++
+	}
+	if repeated == none {
+		q.describeDeath(why, expiration, lp)
+	}
+	if repeated == none || repeated >= trusted {
+		trusted++
+	}
+	space.history, i = space.history[:0].AppendValue(codec.TableValue(space.entry)), 0
+	for v := range history.All() {
+		if i != repeated && len(space.history) < maxHistoryBytes {
+			space.history = space.history.AppendValue(v)
+		}
+		i++
+	}
+	return trusted
+}
+
+func (q *Queue) describeDeath(why cause, expiration []byte, lp *Loop) {
+	d, space := &lp.draft, &lp.death
+	space.keys = space.keys[:0].AppendValue(codec.StringValue(d.key))
+	for key := range d.cc.All() {
+		if key.Kind() == codec.KindString {
+			space.keys = space.keys.AppendValue(key)
+		}
+	}
+	entry := space.entry[:0]
+	if expiration != nil {
+		entry = entry.AppendValue("original-expiration", codec.StringValue(expiration))
+	}
+	space.entry = entry.AppendInt("count", 1).
+		AppendString("reason", why.String()).
+		AppendString("queue", q.spec.Name).
+		AppendValue("time", codec.TimestampValue(uint64(lp.nowMs/1000))).
+		AppendValue("exchange", codec.StringValue(d.exchange)).
+		AppendArray("routing-keys", space.keys)
+}
+
+// closesCycle reports whether a message has died in a queue before, with no
+// reject then or since. Nothing would stop it from going round for ever.
+func closesCycle(history codec.Array, trusted int64, queue string) bool {
+	for v := range history.All() {
+		entry, _ := v.Table()
+		if trusted--; trusted < 0 || string(textArgument(entry, "reason")) == rejected.String() {
+			return false
+		} else if string(textArgument(entry, "queue")) == queue {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,56 @@
+package broker
+
+import "github.com/leveretmq/leveret/segment"
+
+// An overflow is what a queue does at its length or byte limit. Both limits count
+// ready messages only.
+type overflow uint8
+
+const (
+	dropHead overflow = iota
+	rejectPublish
+	rejectPublishDLX
+)
+
+var overflows = map[string]overflow{"drop-head": dropHead, "reject-publish": rejectPublish, "reject-publish-dlx": rejectPublishDLX}
+
+func (s *settings) limited() bool { return s.maxLength != none || s.maxBytes != none }
+
+// over reports whether the queue, with more messages and bytes, would be over
+// some fifths of a limit. Its mutex is held, here and below.
+func (q *Queue) over(messages, bytes int, fifths int64) bool {
+	share := func(limit int64) int64 { return limit/5*fifths + limit%5*fifths/5 }
+	return q.maxLength != none && int64(q.ready()+messages) > share(q.maxLength) ||
+		q.maxBytes != none && int64(q.readyBytes()+bytes) > share(q.maxBytes)
+}
+
+// refuses reports whether the queue turns away a message with a body of that size.
+func (q *Queue) refuses(size int) bool {
+	switch {
+	case q.overflow == dropHead || q.deleted:
+		return false
+	case q.quorum: // it takes the message that puts it over, and opens again at four fifths
+		q.refusing = q.over(0, 0, 5) || q.refusing && q.over(0, 0, 4)
+		return q.refusing
+	}
+	return q.over(1, size, 5)
+}
+
+// trim drops messages from the front while the queue is over a limit. If the front
+// is on disk it stops, and goes on when that has been loaded.
+func (q *Queue) trim(lp *Loop) {
+	if q.overflow != dropHead {
+		q.refuses(0)
+		return
+	}
+	for q.over(0, 0, 5) {
+		level, ok := q.frontLevel()
+		if !ok {
+			return
+		}
+		status := q.discardFront(level, maxLength, func(segment.Head) bool { return true }, lp)
+		if status != segment.Taken && status != segment.Empty {
+			return
+		}
+	}
+}

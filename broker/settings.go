@@ -1,0 +1,183 @@
+package broker
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/leveretmq/leveret/codec"
+)
+
+// The types of queue.
+const (
+	classic = "classic"
+	quorum  = "quorum"
+)
+
+// settings are what a queue's arguments mean. They never change. A number that
+// is not set is none.
+type settings struct {
+	arguments codec.Table // with the queue's type spelled out
+	quorum    bool
+
+	ttlMs, expiresMs    int64
+	maxLength, maxBytes int64
+	overflow            overflow
+	maxPriority         uint8
+	deadLetterExchange  []byte // nil if there is none
+	deadLetterKey       []byte
+	deliveryLimit       int64
+	requeueAtBack       bool
+	singleActive        bool
+	consumerTimeoutMs   int64
+}
+
+func parseSettings(arguments codec.Table) settings {
+	s := settings{
+		arguments:          arguments,
+		quorum:             string(textArgument(arguments, "x-queue-type")) == quorum,
+		ttlMs:              intArgument(arguments, "x-message-ttl"),
+		expiresMs:          intArgument(arguments, "x-expires"),
+		maxLength:          intArgument(arguments, "x-max-length"),
+		maxBytes:           intArgument(arguments, "x-max-length-bytes"),
+		overflow:           overflows[string(textArgument(arguments, "x-overflow"))],
+		deadLetterExchange: textArgument(arguments, "x-dead-letter-exchange"),
+		deadLetterKey:      textArgument(arguments, "x-dead-letter-routing-key"),
+		deliveryLimit:      intArgument(arguments, "x-delivery-limit"),
+		consumerTimeoutMs:  intArgument(arguments, "x-consumer-timeout"),
+	}
+	if n := intArgument(arguments, "x-max-priority"); n != none {
+		s.maxPriority = uint8(max(n, 1))
+	}
+	if v, ok := arguments.Get("x-delivery-limit"); ok {
+		n, _ := v.Int()
+		s.requeueAtBack = n < 0
+	}
+	v, _ := arguments.Get("x-single-active-consumer")
+	s.singleActive, _ = v.Bool()
+	if s.quorum && s.overflow == rejectPublishDLX {
+		s.overflow = dropHead
+	}
+	return s
+}
+
+// The arguments that a redeclare must repeat, and those that a type of queue
+// refuses. Arguments that mean nothing on one node are in neither list.
+var (
+	comparedArguments = map[bool][]string{
+		false: {
+			"x-expires", "x-message-ttl", "x-dead-letter-exchange", "x-dead-letter-routing-key", "x-max-length",
+			"x-max-length-bytes", "x-max-priority", "x-overflow", "x-single-active-consumer", "x-queue-type",
+		},
+		true: {
+			"x-dead-letter-exchange", "x-dead-letter-routing-key", "x-expires", "x-max-length", "x-max-length-bytes",
+			"x-overflow", "x-single-active-consumer", "x-queue-type", "x-delivery-limit", "x-message-ttl",
+		},
+	}
+	streamArguments  = []string{"x-max-age", "x-stream-max-segment-size-bytes", "x-stream-filter-size-bytes"}
+	refusedArguments = map[bool][]string{
+		false: append([]string{"x-delivery-limit", "x-max-in-memory-length", "x-max-in-memory-bytes"}, streamArguments...),
+		true:  append([]string{"x-max-priority"}, streamArguments...),
+	}
+)
+
+func typeOf(isQuorum bool) string {
+	if isQuorum {
+		return quorum
+	}
+	return classic
+}
+
+// withQueueType returns a copy of a declare's arguments that names the queue's type.
+func (v *vhost) withQueueType(spec QueueSpec, arguments codec.Table) codec.Table {
+	if typ, ok := arguments.Get("x-queue-type"); ok && show(typ) != "undefined" {
+		return slices.Clone(arguments)
+	}
+	replicable := spec.Durable && !spec.Exclusive && !spec.AutoDelete && spec.Name != ""
+	return without(nil, arguments, "x-queue-type").AppendString("x-queue-type", typeOf(replicable && v.defaultQueueType == quorum))
+}
+
+// checkNewQueue checks the arguments, from withQueueType, of a queue that does not exist yet.
+func checkNewQueue(spec QueueSpec, name objectName, arguments codec.Table) error {
+	length := integer(upTo(math.MaxInt64, ""))
+	for _, rule := range []struct {
+		name  string
+		valid check
+	}{
+		{"x-queue-type", textFrom(func(typ string) string {
+			if typ == classic || typ == quorum || typ == "stream" {
+				return ""
+			}
+			return fmt.Sprintf(`"unsupported queue type '%s'"`, typ)
+		})},
+		{"x-expires", integer(func(n int64) string {
+			if n == 0 {
+				return "{value_zero,0}"
+			}
+			return milliseconds(n)
+		})},
+		{"x-message-ttl", integer(milliseconds)},
+		{"x-dead-letter-routing-key", textFrom(func(key string) string {
+			if _, ok := arguments.Get("x-dead-letter-exchange"); !ok {
+				return "routing_key_but_no_dlx_defined"
+			} else if len(key) > codec.MaxShortString {
+				return "a routing key has at most 255 bytes"
+			}
+			return ""
+		})},
+		{"x-max-length", length},
+		{"x-max-length-bytes", length},
+		{"x-max-priority", integer(upTo(math.MaxUint8, "max_value_exceeded"))},
+		{"x-overflow", textFrom(func(mode string) string {
+			if _, ok := overflows[mode]; !ok {
+				return "invalid_overflow"
+			}
+			return ""
+		})},
+		{"x-single-active-consumer", ofKind(codec.KindBool)},
+	} {
+		if err := checkArgument(arguments, rule.name, name, rule.valid); err != nil {
+			return err
+		}
+	}
+	return checkQueueType(spec, name, arguments)
+}
+
+func textFrom(valid func(string) string) check {
+	return func(v codec.Value) string {
+		if why := ofKind(codec.KindString)(v); why != "" {
+			return why
+		}
+		return valid(show(v))
+	}
+}
+
+func checkQueueType(spec QueueSpec, name objectName, arguments codec.Table) error {
+	typ := string(textArgument(arguments, "x-queue-type"))
+	if typ == "stream" {
+		return unsupported("x-queue-type 'stream'")
+	}
+	if err := refuseForType(arguments, name, typ == quorum, refusedArguments[typ == quorum]...); err != nil || typ != quorum {
+		return err
+	}
+	switch {
+	case spec.Name == "":
+		return errorf(PreconditionFailed, "Cannot declare a server-named queue for type rabbit_quorum_queue")
+	case spec.AutoDelete:
+		return errorf(PreconditionFailed, "invalid property 'auto-delete' for %s", name)
+	case spec.Exclusive:
+		return errorf(PreconditionFailed, "invalid property 'exclusive-owner' for %s", name)
+	case !spec.Durable:
+		return errorf(PreconditionFailed, "invalid property 'non-durable' for %s", name)
+	}
+	return nil
+}
+
+func refuseForType(arguments codec.Table, queue objectName, isQuorum bool, names ...string) error {
+	for _, name := range names {
+		if _, ok := arguments.Get(name); ok {
+			return errorf(PreconditionFailed, "invalid arg '%s' for %s of queue type rabbit_%s_queue", name, queue, typeOf(isQuorum))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+)
+
+// maxTransactionBytes of messages may be in one transaction, plus one message.
+const maxTransactionBytes = 128 << 20
+
+var errNotTransactional = errorf(PreconditionFailed, "channel is not transactional")
+
+// A transaction is what a channel has published and settled since its last
+// commit or rollback. Its messages have been routed already.
+type transaction struct {
+	parcels    []keptParcel
+	unroutable []int // those of them to give back
+	bytes      int
+	settled    []pendingOutcome
+}
+
+type pendingOutcome struct {
+	unacked
+	outcome Outcome
+}
+
+// SelectTransactions makes the channel's publishes and acks wait for Commit.
+func (ch *Channel) SelectTransactions() error {
+	if ch.confirms != nil {
+		return errorf(PreconditionFailed, "cannot switch from confirm to tx mode")
+	}
+	if ch.tx == nil {
+		ch.tx = new(transaction)
+	}
+	return nil
+}
+
+func (tx *transaction) publish(lp *Loop, p *parcel, unroutable bool) error {
+	if tx.bytes > maxTransactionBytes {
+		return errorf(PreconditionFailed, "the transaction is over the limit of %d bytes", maxTransactionBytes)
+	}
+	if unroutable {
+		tx.unroutable = append(tx.unroutable, len(tx.parcels))
+	}
+	kept := lp.keep(p)
+	tx.parcels = append(tx.parcels, kept)
+	tx.bytes += max(cap(kept.copies.B), len(p.Body)) + 8*len(p.queues)
+	return nil
+}
+
+// Commit carries out the transaction. When the wait is over, all of it is safe,
+// and the result says whether every queue took its messages.
+func (ch *Channel) Commit() (Wait, func() error, error) {
+	if ch.tx == nil {
+		return nil, nil, errNotTransactional
+	}
+	lp, tx := ch.session.loop, *ch.tx
+	*ch.tx = transaction{}
+	var synced Wait
+	var failure error
+	written := lp.afterBlobs(tx.parcels, func() {
+		var batch uint64
+		for _, i := range tx.unroutable {
+			if !ch.silent {
+				ch.giveBack(&tx.parcels[i].parcel)
+			}
+		}
+		for i := range tx.parcels {
+			p := &tx.parcels[i]
+			p.Time = lp.nowMs
+			b, refused := lp.enqueue(&p.parcel)
+			if batch = max(batch, b); refused {
+				failure = errorf(PreconditionFailed, "partial tx completion")
+			}
+			p.release()
+		}
+		lp.settling.apply(lp)
+		lp.settling.batch = 0
+		for i := range tx.settled {
+			lp.settling.add(&tx.settled[i].unacked, tx.settled[i].outcome, lp)
+		}
+		lp.settling.apply(lp)
+		synced = lp.broker.untilSynced(max(batch, lp.settling.batch))
+	})
+	result := func() error { return failure }
+	if written == nil {
+		return synced, result, nil
+	}
+	return func() bool { return written() && (synced == nil || synced()) }, result, nil
+}
+
+// Rollback drops the transaction's publishes, and makes what it settled unacked again.
+func (ch *Channel) Rollback() error {
+	tx, u := ch.tx, &ch.unacked
+	if tx == nil {
+		return errNotTransactional
+	}
+	for i := range tx.parcels {
+		tx.parcels[i].release()
+	}
+	if len(tx.settled) > 0 {
+		u.compact()
+		for _, pending := range tx.settled {
+			u.entries = append(u.entries, pending.unacked)
+		}
+		slices.SortFunc(u.entries, func(a, b unacked) int { return cmp.Compare(a.tag, b.tag) })
+		u.count = len(u.entries)
+	}
+	*tx = transaction{}
+	return nil
+}

@@ -1,0 +1,123 @@
+package segment
+
+import (
+	"sort"
+
+	"github.com/leveretmq/leveret/segment/buffer"
+)
+
+// A reader is a place in a log. Only seq is authoritative: the rest is a
+// shortcut to it, forgotten whenever records move.
+type reader struct {
+	seq    uint64
+	buf    *buffer.Buffer // the chunk or the mapping
+	offset int
+	seg    *segment // nil in the tail
+}
+
+func (r *reader) leave(buf *buffer.Buffer) {
+	if r.buf == buf {
+		*r = reader{seq: r.seq}
+	}
+}
+
+// peek moves a reader to the first record from its sequence number on that is not
+// known to be dead, and returns it.
+func (l *Log) peek(at *reader) (record, Status) {
+	for {
+		if at.buf == nil {
+			if status := l.seek(at); status != Taken {
+				return nil, status
+			}
+		}
+		if at.seg != nil {
+			if r := l.peekSegment(at); r != nil {
+				return r, Taken
+			}
+			continue
+		}
+		for data := at.buf.B; at.offset < len(data); {
+			r := recordAt(data, at.offset)
+			if r.seq() >= at.seq {
+				return r, Taken
+			}
+			at.offset += len(r)
+		}
+		if at.seq >= l.next {
+			return nil, Empty // and stay here, where the next record may come
+		}
+		at.buf = nil
+	}
+}
+
+func (l *Log) peekSegment(at *reader) record {
+	seg, v := at.seg, at.seg.view
+	seg.recent = true
+	for {
+		r, end := v.next(at.offset)
+		if r == nil {
+			break
+		}
+		if r.seq() >= at.seq {
+			if !l.stale(r) {
+				at.offset = end - len(r)
+				return r
+			}
+			at.seq = r.seq() + 1
+		}
+		at.offset = end
+	}
+	if v.size == seg.size {
+		at.seq = max(at.seq, seg.last+1)
+	} else {
+		l.unmap(seg) // it has grown since it was mapped
+	}
+	at.buf = nil
+	return nil
+}
+
+// stale reports whether a record on disk is dead by its own bytes.
+func (l *Log) stale(r record) bool {
+	return r.markedDead() || !r.has(flagPersistent) && r.seq() < l.firstOfRun
+}
+
+// seek finds the segment or the chunk for a reader's sequence number.
+func (l *Log) seek(at *reader) Status {
+	var seg *segment
+	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].last >= at.seq })
+	if i < len(l.segments) && !l.deleted {
+		seg = l.segments[i]
+	}
+	// The cursor will not be back. The other reader jumps about, so its segments
+	// are paged in whole, and stay until they are idle.
+	left, from := at.seg, uint64(0)
+	if at.seg = seg; at == &l.cursor {
+		if from = at.seq; left != nil && left != seg && left != l.again.seg {
+			l.unmap(left)
+		}
+	}
+	if seg == nil {
+		return l.seekTail(at)
+	}
+	l.load(seg, from)
+	if at == &l.cursor && i+1 < len(l.segments) {
+		l.load(l.segments[i+1], from)
+	}
+	if seg.view == nil {
+		return Cold
+	}
+	at.buf, at.offset = seg.view.buf, seg.view.index.before(at.seq)
+	return Taken
+}
+
+func (l *Log) seekTail(at *reader) Status {
+	i := sort.Search(len(l.tail), func(i int) bool { return l.tail[i].last >= at.seq })
+	if i == len(l.tail) {
+		if at.seq < l.next {
+			at.seq, l.stirred = l.next, true
+		}
+		return Empty
+	}
+	at.buf, at.offset = l.tail[i].buf, 0
+	return Taken
+}
