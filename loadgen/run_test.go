@@ -64,12 +64,18 @@ func mustRun(t *testing.T, addr string, w loadgen.Workload) loadgen.Result {
 
 func TestEveryPresetAccountsForItsMessages(t *testing.T) {
 	addr := startBroker(t)
-	for _, preset := range loadgen.CorePresets() {
+	for _, preset := range loadgen.Presets() {
+		if preset.TLS {
+			continue // It has a test of its own.
+		}
 		t.Run(preset.Name, func(t *testing.T) {
 			w := brief(t, preset.Name, min(2000, 32<<20/preset.Size))
-			want := uint64(w.Messages)
-			if w.Routing == loadgen.Fanout {
+			want := uint64(w.Messages - w.MaxLength)
+			switch w.Routing {
+			case loadgen.Fanout:
 				want *= uint64(w.Queues)
+			case loadgen.CC:
+				want *= 3
 			}
 			r := mustRun(t, addr, w)
 			if r.Published != uint64(w.Messages) || r.Verified != want || r.Received != want || r.Latency.Max == 0 {
