@@ -24,9 +24,7 @@ func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
 	batch := log.Append(&p.Message)
 	if prompt {
 		q.deal(lp) // a consumer that is ready gets it, whatever the limits and its TTL
-		if q.limited() {
-			q.trim(lp)
-		}
+		q.trimUnwanted(lp)
 	}
 	q.touch(lp)
 	return batch
@@ -50,10 +48,8 @@ func (q *Queue) dispatch(lp *Loop) {
 	case q.delays != nil:
 		q.releaseDue(lp)
 	default:
-		if q.limited() {
-			q.trim(lp)
-		}
 		q.deal(lp)
+		q.trimUnwanted(lp)
 		q.expire(lp)
 	}
 	q.startForwarding(lp)
@@ -103,9 +99,10 @@ func (q *Queue) take(level uint8, into *segment.Batch, lp *Loop) segment.Status 
 		}
 	}
 	status := log.Take(into)
-	if status == segment.Unsynced {
+	switch status {
+	case segment.Unsynced:
 		q.awaitSync(log, lp)
-	} else if status == segment.Taken {
+	case segment.Taken:
 		if into.Last().Level = level; fresh {
 			q.fresh++
 		}

@@ -26,7 +26,7 @@ type envelope struct {
 	exchange, key, properties []byte
 }
 
-func (e *envelope) append(b []byte) []byte {
+func (e *envelope) appendTo(b []byte) []byte {
 	if len(e.notes) == 0 {
 		b = append(b, 0)
 	} else {

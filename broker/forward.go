@@ -119,6 +119,10 @@ func (q *Queue) forwardRound(sends bool, lp *Loop) bool {
 	}
 	for i := range batch.Records {
 		r := &batch.Records[i]
+		if r.Shared == nil && len(r.Body) > LargeBodyBytes { // it is inside a segment
+			r.Shared = lp.broker.Pool().Append(nil, r.Body)
+			defer r.Shared.Release()
+		}
 		p := q.redirect(r, round[i].cause, lp)
 		if !p.large() {
 			lp.enqueue(p)

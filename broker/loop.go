@@ -167,9 +167,7 @@ func (lp *Loop) resumeWaiters() (resumed bool) {
 		}
 	}
 	if resumed {
-		all := lp.waiters
-		lp.waiters = append(all[:kept], all[count:]...)
-		clear(all[len(lp.waiters):])
+		lp.waiters = slices.Delete(lp.waiters, kept, count)
 	}
 	return resumed
 }

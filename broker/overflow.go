@@ -36,10 +36,20 @@ func (q *Queue) refuses(size int) bool {
 	return q.over(1, size, 5)
 }
 
+// trimUnwanted trims the queue unless a consumer is ready for its messages, and
+// waits only for them to be synced or loaded.
+func (q *Queue) trimUnwanted(lp *Loop) {
+	if len(q.rings) == 0 {
+		q.trim(lp)
+	}
+}
+
 // trim drops messages from the front while the queue is over a limit. If the front
 // is on disk it stops, and goes on when that has been loaded.
 func (q *Queue) trim(lp *Loop) {
-	if q.overflow != dropHead {
+	if !q.limited() {
+		return
+	} else if q.overflow != dropHead {
 		q.refuses(0)
 		return
 	}

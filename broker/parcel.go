@@ -49,7 +49,7 @@ type parcel struct {
 // pack makes the loop's parcel, which has been routed, of its draft and a body.
 func (lp *Loop) pack(body []byte, shared *buffer.Buffer) *parcel {
 	d, p := &lp.draft, &lp.parcel
-	d.sealed = d.envelope.append(d.sealed[:0])
+	d.sealed = d.appendTo(d.sealed[:0])
 	p.Set(lp.nowMs, d.decoded.DeliveryMode() == codec.Persistent, d.sealed, body, shared)
 	p.Timed, p.priority = d.timed, d.decoded.Priority()
 	return p

@@ -170,7 +170,7 @@ func (lp *Loop) route(x *exchange) {
 	p.queues = p.queues[:0]
 	matches.Reset()
 	x.route(&lp.draft, matches)
-	for i := 0; i < len(matches.List()); i++ {
+	for i := 0; i < len(matches.List()); i++ { //nolint:intrange // the list grows
 		if e := lp.broker.endpoints[matches.List()[i]]; e.exchange != nil {
 			e.exchange.route(&lp.draft, matches)
 		} else if e.queue.routable.Load() {

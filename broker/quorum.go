@@ -114,7 +114,7 @@ func (lp *Loop) showCounts(records []Record) {
 		values.Headers = d.headerSpace
 		d.edit(&values)
 		start := len(lp.counted)
-		lp.counted = d.envelope.append(lp.counted)
+		lp.counted = d.appendTo(lp.counted)
 		r.Envelope, r.Redelivered = lp.counted[start:], true
 	}
 }

@@ -43,6 +43,7 @@ func (q *Queue) leaveRing(c *Consumer) {
 }
 
 func (q *Queue) attach(c *Consumer, lp *Loop) {
+	q.trimUnwanted(lp)
 	if q.consumers == nil {
 		q.consumers = make(map[*Consumer]struct{})
 	}

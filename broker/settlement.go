@@ -31,6 +31,9 @@ func (st *settlement) apply(lp *Loop) {
 	q.mu.Lock()
 	if !q.deleted {
 		st.act(q)
+		if st.outcome == Requeue {
+			q.trim(lp) // before any consumer can have them again
+		}
 	}
 	if !c.getter {
 		c.unacked -= count

@@ -118,7 +118,8 @@ func (ch *Channel) settle(from, to int, outcome Outcome, tx *transaction) {
 		e := &u.entries[i]
 		if e.consumer == nil {
 			continue
-		} else if tx != nil {
+		}
+		if tx != nil {
 			tx.settled = append(tx.settled, pendingOutcome{*e, outcome})
 		} else {
 			lp.settling.add(e, outcome, lp)

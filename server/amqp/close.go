@@ -50,14 +50,14 @@ func (c *connection) fail(ch *channel, err error) {
 	code, text := explain(err)
 	class, method := c.method.Class(), c.method.Method()
 	if ch != nil && code >= codec.AccessRefused && code <= codec.PreconditionFailed {
-		c.logger.Debug("closing a channel", "client", c.conn.RemoteAddr(), "channel", ch.id, "reason", string(text))
+		c.logger.Debug("closing a channel", "client", c.conn.RemoteAddr().String(), "channel", ch.id, "reason", string(text))
 		ch.end()
 		c.send(ch.id, &codec.ChannelClose{ReplyCode: code, ReplyText: text, ClassID: class, MethodID: method})
 		return
 	}
 	c.endSession()
 	if c.state != closing {
-		c.logger.Warn("closing a connection", "client", c.conn.RemoteAddr(), "reason", string(text))
+		c.logger.Warn("closing a connection", "client", c.conn.RemoteAddr().String(), "reason", string(text))
 		c.sendClose(&codec.ConnectionClose{ReplyCode: code, ReplyText: text, ClassID: class, MethodID: method})
 	}
 }

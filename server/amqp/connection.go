@@ -276,7 +276,7 @@ func (c *connection) Closed(cause error) {
 		if errors.Is(cause, io.EOF) {
 			cause = errors.New("the client hung up without closing")
 		}
-		c.logger.Info("connection lost", "client", c.conn.RemoteAddr(), "cause", cause)
+		c.logger.Info("connection lost", "client", c.conn.RemoteAddr().String(), "cause", cause)
 	}
 	c.endSession()
 }

@@ -81,7 +81,7 @@ func offerCertificateLogin(frame []byte) []byte {
 
 // refuse ends a handshake without a word, as the specification asks before tuning is done.
 func (c *connection) refuse(cause error) {
-	c.logger.Warn("connection refused", "client", c.conn.RemoteAddr(), "reason", cause)
+	c.logger.Warn("connection refused", "client", c.conn.RemoteAddr().String(), "reason", cause)
 	c.conn.Finish()
 }
 
@@ -150,7 +150,7 @@ func (c *connection) open(m *codec.ConnectionOpen) (err error) {
 	if c.session, err = c.conn.Loop().OpenSession(c.user, string(m.VirtualHost), c.evict); err != nil {
 		return err
 	}
-	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr(), "vhost", string(m.VirtualHost))
+	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr().String(), "vhost", string(m.VirtualHost))
 	c.send(0, &codec.ConnectionOpenOk{})
 	c.state, c.channels = running, make(map[uint16]*channel)
 	return nil
