@@ -172,15 +172,13 @@ func (l *Log) LastBatch() uint64 { return l.lastBatch }
 // Delete drops the log and, soon after, its files. For a durable log the caller
 // must have stored a tombstone, and keep it until gone is called.
 func (l *Log) Delete(gone func()) {
-	l.deleted = true
 	l.release()
-	l.cursor, l.again, l.unread, l.held = reader{seq: l.next}, reader{}, 0, heldSet{}
-	l.readyBytes, l.counts = 0, nil
 	l.store.forget(l, gone)
 }
 
-// release lets go of the log's memory and mappings.
+// release lets go of the log's memory and mappings, and leaves it empty for good.
 func (l *Log) release() {
+	l.deleted = true
 	l.dropTailBelow(l.next)
 	for seq := range l.bodies {
 		l.dropBody(seq)
@@ -189,4 +187,6 @@ func (l *Log) release() {
 		seg.dropped = true
 		l.unmap(seg)
 	}
+	l.cursor, l.again, l.unread, l.held = reader{seq: l.next}, reader{}, 0, heldSet{}
+	l.readyBytes, l.counts = 0, nil
 }

@@ -117,12 +117,15 @@ func (p *pass) survey(l *Log) {
 		p.mustSave = p.mustSave || l.durable
 	}
 	l.deadBlobs = nil
+	// A message that a restart or damage has dropped was never settled.
+	head := l.head()
+	maps.DeleteFunc(l.counts, func(seq uint64, _ uint32) bool { return seq < head })
 	died := l.died
 	l.died = nil
 	if l.deleted || len(l.segments)+len(l.counts) == 0 && (p.kind != lastPass || len(l.tail) == 0) {
 		return
 	}
-	sv := survey{log: l, state: logState{id: l.id, head: l.head(), tailStart: l.tailStart()}, stirred: l.stirred, died: died}
+	sv := survey{log: l, state: logState{id: l.id, head: head, tailStart: l.tailStart()}, stirred: l.stirred, died: died}
 	sv.state.lastTimed, sv.state.counts = l.lastTimed, maps.Clone(l.counts)
 	if l.stirred {
 		l.stirred, sv.liveness = false, l.livenessFrom(0)

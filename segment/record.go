@@ -26,6 +26,7 @@ const (
 	checksumOffset   = 5
 	flagsOffset      = 9
 	recordHeaderSize = 30
+	maxRecordBytes   = recordHeaderSize + MaxEnvelopeBytes + BlobBytes
 )
 
 // Only one exact value is dead, and not one that a wiped sector would hold, so

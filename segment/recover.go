@@ -32,6 +32,11 @@ func (s *Store) recover() error {
 	if err := s.makeFolders(); err != nil {
 		return err
 	}
+	// A killed process may have renamed this checkpoint without syncing that. A
+	// power cut must not bring back the one before, whose files are about to go.
+	if err := s.cfg.FS.Sync(s.cfg.Dir); err != nil {
+		return err
+	}
 	dir := filepath.Join(s.cfg.Dir, journalDir)
 	replay, err := journal.Read(s.cfg.FS, dir, cp.batch)
 	if err != nil {
@@ -71,7 +76,6 @@ func (s *Store) readCheckpoint() (*checkpoint, error) {
 	return cp, nil
 }
 
-// makeFolders leaves the syncing of them to the first checkpoint.
 func (s *Store) makeFolders() error {
 	if err := s.cfg.FS.RemoveAll(filepath.Join(s.cfg.Dir, transientDir)); err != nil {
 		return err
@@ -86,7 +90,10 @@ func (s *Store) makeFolders() error {
 
 func (s *Store) reportFaults(faults []journal.Fault) error {
 	for _, f := range faults {
-		attrs := []any{"first_batch", f.Batches.First, "last_batch", f.Batches.Last}
+		var attrs []any
+		if f.Batches.First != 0 {
+			attrs = []any{"first_batch", f.Batches.First, "last_batch", f.Batches.Last}
+		}
 		if f.Path != "" {
 			aside, err := s.copyAside(f.Path, "-"+strconv.FormatUint(f.Batches.First, 10))
 			if err != nil {

@@ -33,6 +33,14 @@ func (s *Store) relieveMemory() error {
 	s.mu.Unlock()
 	blobs := blobSources{}
 	for _, l := range due {
+		// Its last spill, or its consumers, may have emptied the tail since it asked.
+		l.mu.Lock()
+		overflows := l.overflows()
+		l.spillDue = overflows
+		l.mu.Unlock()
+		if !overflows {
+			continue
+		}
 		if err := l.spill(blobs); err != nil {
 			return err
 		}

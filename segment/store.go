@@ -67,7 +67,7 @@ type Config struct {
 	SegmentBytes int
 
 	// OnProgress is called when Synced or Congested may have changed, and
-	// OnFailure when a write has failed, after which nothing more is synced.
+	// OnFailure when a write has failed, after which the store must be closed.
 	// No lock is held during either.
 	OnProgress func()
 	OnFailure  func(error)
@@ -285,7 +285,6 @@ func (s *Store) Close() error {
 	_ = s.fail(s.journal.Close())
 	for _, l := range s.allLogs() {
 		l.mu.Lock()
-		l.deleted = true
 		l.release()
 		l.mu.Unlock()
 	}

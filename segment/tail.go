@@ -64,6 +64,9 @@ type chunk struct {
 // returns the journal batch that makes it safe, and otherwise 0. Such a message
 // must have been through Store.WriteBlob if its body is larger than BlobBytes.
 func (l *Log) Append(m *Message) (batch uint64) {
+	if l.deleted {
+		return 0
+	}
 	seq, flags, inline := l.next, byte(0), m.Body
 	l.next++
 	if l.persists(m) {

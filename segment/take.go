@@ -127,11 +127,21 @@ func (l *Log) front() (*reader, record, Status) {
 	}
 	r, status := l.peek(&l.cursor)
 	if status == Empty {
-		l.unread, l.readyBytes = 0, 0 // they count records that were lost to damage
+		l.forgetLost()
 	} else if status == Taken && len(l.barriers) > 0 && l.barred(r.seq()) {
 		status = Unsynced
 	}
 	return &l.cursor, r, status
+}
+
+// forgetLost corrects the counts, once the cursor is at the end, for records that
+// were lost to damage. Nobody knows how many those were, or how large.
+func (l *Log) forgetLost() {
+	if l.cursor.seq >= l.next {
+		if l.unread = 0; l.held.returned == 0 {
+			l.readyBytes = 0
+		}
+	}
 }
 
 // find moves the second reader to a message that has been taken.
@@ -159,6 +169,7 @@ func (l *Log) hold(at *reader, r record) (redelivered bool) {
 		l.unread = max(l.unread-1, 0)
 		l.held.add(seq)
 	}
+	l.forgetLost()
 	return redelivered || seq < l.deliveredBelow
 }
 

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"runtime/debug"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/vfs"
 )
@@ -70,8 +72,9 @@ func (v *view) intactAt(offset int) (r record) {
 	return r
 }
 
-// skip finds the next place to try after a damaged record: by its length if that
-// leads to an intact one, and otherwise by the index.
+// skip finds the next place to try after a damaged record: by its checksum if
+// only its length is damaged, by its length if that leads to an intact record,
+// and otherwise by the index.
 func (v *view) skip(offset int) int {
 	known, ok := v.index.after(offset)
 	if !ok {
@@ -82,9 +85,31 @@ func (v *view) skip(offset int) int {
 		guard(func() { length = int(le.Uint32(v.buf.B[offset:])) })
 	}
 	if next := offset + length; length >= recordHeaderSize && next < known && v.intactAt(next) != nil {
-		return next
+		known = next
 	}
+	guard(func() { known = v.endByChecksum(offset, known) })
 	return known
+}
+
+// endByChecksum returns where the record at an offset ends if its checksum, which
+// leaves the length out, is to hold. It returns limit if that is nowhere before it.
+// Looking for any intact record instead could take a message's body for one.
+func (v *view) endByChecksum(offset, limit int) int {
+	data := v.buf.B[:min(limit, len(v.buf.B), offset+maxRecordBytes+1)]
+	if offset+recordHeaderSize > len(data) {
+		return limit
+	}
+	want := le.Uint32(data[offset+checksumOffset:])
+	var sum xxhash.Digest
+	sum.Reset()
+	_, _ = sum.Write(data[offset+flagsOffset : offset+recordHeaderSize])
+	for end := offset + recordHeaderSize; end < len(data); end++ {
+		if uint32(sum.Sum64()) == want && v.intactAt(end) != nil {
+			return end
+		}
+		_, _ = sum.Write(data[end : end+1])
+	}
+	return limit
 }
 
 // guard calls read, which touches a mapping, and cuts it short if that faults:

@@ -29,6 +29,7 @@ package journal
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -93,6 +94,22 @@ func parseFileHeader(data []byte) (salt, first uint64, err error) {
 		return 0, 0, fmt.Errorf("journal format version %d is not supported; this release reads version %d", version, formatVersion)
 	}
 	return le.Uint64(data[12:]), le.Uint64(data[20:]), nil
+}
+
+// hasFileHeader reports whether anything was ever written where the header goes.
+// A header lies within one sector, so a crash leaves it whole or not at all.
+func hasFileHeader(data []byte) bool {
+	return slices.ContainsFunc(data[:min(len(data), fileHeaderSize)], func(b byte) bool { return b != 0 })
+}
+
+// salvageFileHeader tries a damaged header's salt on the first batch, and returns
+// that batch's index, or 0.
+func salvageFileHeader(data []byte) (salt, first uint64) {
+	if len(data) > vfs.BlockSize {
+		salt = le.Uint64(data[12:])
+		first, _, _ = parseBatch(data[vfs.BlockSize:], salt)
+	}
+	return salt, first
 }
 
 func saltedSum(salt uint64, data []byte) uint64 {

@@ -25,7 +25,8 @@ type Replay struct {
 // A Fault is a run of batches that could not be read.
 type Fault struct {
 	// Path is the file that they should have been in; empty if there is none.
-	Path    string
+	Path string
+	// Batches is zero if damage to the file's header hides which they were.
 	Batches Range
 	// Torn is set for a bad last batch. That is a write which a crash cut
 	// short, so nothing in it was confirmed. Any other fault is damage.
@@ -104,6 +105,11 @@ func (r *Replay) mapFiles(fs vfs.FS, dir string) ([]storedFile, error) {
 		salt, first, err := parseFileHeader(data)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if first == 0 && hasFileHeader(data) {
+			if salt, first = salvageFileHeader(data); first == 0 {
+				r.Faults = append(r.Faults, Fault{Path: path})
+			}
 		}
 		files = append(files, storedFile{&file{path: path, first: first, sizeBytes: int64(len(data))}, salt, data})
 	}

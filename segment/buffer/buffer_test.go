@@ -1,0 +1,51 @@
+package buffer
+
+import (
+	"bytes"
+	"testing"
+)
+
+func TestABufferIsCountedUntilItsLastRelease(t *testing.T) {
+	var pool Pool
+	for size, want := range map[int]int{0: 512, 512: 512, 513: 1024, 1 << maxShift: 1 << maxShift, 1<<maxShift + 1: 1<<maxShift + 1} {
+		b := pool.Get(size)
+		if len(b.B) != 0 || b.Room() != want {
+			t.Errorf("Get(%d) has %d bytes and room for %d; want 0 and %d", size, len(b.B), b.Room(), want)
+		}
+		b.B = append(b.B, 1)
+		if b.Retain().Release(); pool.UsedBytes() != int64(want) {
+			t.Errorf("%d bytes are in use; want %d", pool.UsedBytes(), want)
+		}
+		if b.Release(); pool.UsedBytes() != 0 {
+			t.Errorf("%d bytes are in use after the last release", pool.UsedBytes())
+		}
+	}
+}
+
+func TestAppendKeepsTheBytesAsItGrows(t *testing.T) {
+	var pool Pool
+	var b *Buffer
+	var want []byte
+	for i := range 100 {
+		part := bytes.Repeat([]byte{byte(i)}, i*7)
+		b, want = pool.Append(b, part), append(want, part...)
+	}
+	if !bytes.Equal(b.B, want) || pool.UsedBytes() != int64(cap(b.B)) {
+		t.Errorf("has %d bytes of %d, with %d in use", len(b.B), len(want), pool.UsedBytes())
+	}
+}
+
+func TestAWrappedBufferIsFreedOnceAndThenPanics(t *testing.T) {
+	var freed int
+	b := Wrap(nil, func() { freed++ })
+	if b.Retain().Release(); freed != 0 {
+		t.Error("freed while it had a reference")
+	}
+	b.Release()
+	defer func() {
+		if p := recover(); p == nil || freed != 1 {
+			t.Errorf("panicked with %v, and freed %d times", p, freed)
+		}
+	}()
+	b.Release()
+}
