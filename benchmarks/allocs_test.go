@@ -1,0 +1,35 @@
+//go:build !race
+
+// The race detector makes sync.Pool drop what it is given.
+
+package benchmarks
+
+import (
+	"runtime"
+	"testing"
+)
+
+// A run allocates to connect and declare, however many messages it sends. So the
+// cost of a message is what a long run allocates beyond a short one.
+func TestPublishRouteDeliverAndAckAllocateNothingPerMessage(t *testing.T) {
+	const short, extra, limit = 50_000, 400_000, 0.005
+	for _, preset := range pathPresets {
+		t.Run(preset, func(t *testing.T) {
+			run := embeddedLoad(t, preset)
+			mallocs := func(messages int) float64 {
+				var before, after runtime.MemStats
+				runtime.ReadMemStats(&before)
+				run(messages)
+				runtime.ReadMemStats(&after)
+				return float64(after.Mallocs - before.Mallocs)
+			}
+			run(short)
+			fixed := mallocs(short)
+			each := (mallocs(short+extra) - fixed) / extra
+			t.Logf("%.0f allocations for a short run, and %.5f for each further message", fixed, each)
+			if each > limit {
+				t.Errorf("want at most %v for each message", limit)
+			}
+		})
+	}
+}
