@@ -2,11 +2,13 @@ package segment
 
 import (
 	"bytes"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/leveretmq/leveret/segment/vfs"
 	"github.com/leveretmq/leveret/segment/vfs/vfstest"
 )
 
@@ -107,6 +109,20 @@ func TestATruncatedSegmentServesWhatIsLeft(t *testing.T) {
 		wantNumbers(t, q.takeAll(), slices.Delete(upTo(30), size/testRecordBytes, 21))
 		wantKeptAside(t, r, path)
 	}
+}
+
+func TestAFileThatIsCutWhileMappedDoesNotCrashItsReader(t *testing.T) {
+	cfg := testConfig(nil, 1)
+	cfg.FS, cfg.Dir, cfg.SegmentBytes = vfs.OS{}, t.TempDir(), 1<<20
+	store, err := Open(cfg)
+	must(t, err)
+	defer func() { must(t, store.Close()) }()
+	q := (&rig{Store: store, t: t}).queue(1, false, false)
+	q.fill(2000, testBodyBytes)
+	q.take()
+	const left = 64 << 10 // whole pages, on any platform
+	must(t, os.Truncate(q.path(q.segments[0].file, segmentSuffix), left))
+	wantNumbers(t, q.takeAll(), upTo((left - fileHeaderSize) / testRecordBytes)[1:])
 }
 
 func TestAMissingSegmentIsReportedAndPassed(t *testing.T) {

@@ -88,7 +88,7 @@ func (l *Log) copyWanted(segments []*segment, wanted map[*segment]bool, lv *live
 func (l *Log) copyLive(run []*segment, lv *liveness) ([]*segment, error) {
 	start, freedBytes, keptRecords := time.Now(), 0, 0
 	w := l.newWriter()
-	defer w.close() //nolint:errcheck // matters only after another error
+	defer w.close() // matters only after another error
 	for _, seg := range run {
 		freedBytes += seg.size
 		err := l.scan(seg, Ranges{{First: lv.head, Last: seg.last}}, func(r record, _ int) error {

@@ -28,11 +28,12 @@ type journaledMessage struct {
 
 func (h *history) add(e journal.Entry) {
 	h.lastBatch = e.Batch
-	if e.Settled {
+	switch {
+	case e.Settled:
 		h.settled = append(h.settled, e.Seqs)
-	} else if e.Count > 0 {
+	case e.Count > 0:
 		h.count(e.Seqs.First, e.Count)
-	} else if e.Seqs.First >= h.tailStart {
+	case e.Seqs.First >= h.tailStart:
 		h.messages = append(h.messages, journaledMessage{e.Seqs.First, e.Message})
 	}
 }

@@ -158,6 +158,10 @@ func (m *model) append(t *rapid.T) {
 	for _, q := range targets {
 		queues = append(queues, q.queue)
 	}
+	if rapid.Bool().Draw(t, "leave a gap") {
+		other := m.pick(t)
+		queues[0].locked(func() { queues[0].Follow(other.Log) })
+	}
 	size := rapid.SampledFrom([]int{40, 0, 100, 7, 300, 3000, 60, 20, SharedBytes + 1, BlobBytes + 1, 150, 80}).Draw(t, "size")
 	count := 1
 	if size < SharedBytes {

@@ -97,7 +97,7 @@ func (l *Log) spill(blobs blobSources) error {
 	}
 	defer sp.release()
 	w := l.newWriter()
-	defer w.close() //nolint:errcheck // matters only after another error
+	defer w.close() // matters only after another error
 	var open *segment
 	if n := len(l.segments); n > 0 && l.segments[n-1].index != nil {
 		open = l.segments[n-1]

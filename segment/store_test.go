@@ -102,6 +102,48 @@ func TestALogIsNotSpilledAgainForWhatWasBeingSpilled(t *testing.T) {
 	}
 }
 
+func TestABlobThatIsNeverAppendedIsRemoved(t *testing.T) {
+	r := newRig(t)
+	q := r.durable(1)
+	m := Message{Persistent: true, Body: bodyOf(0, BlobBytes+1)}
+	must(t, r.WriteBlob(&m, []*Log{q.Log}))
+	q.locked(func() { q.DropBlob(&m) })
+	must(t, r.maintain(true))
+	if files := r.files(q.dir()); len(files) > 0 {
+		t.Errorf("%v are left", files)
+	}
+}
+
+func TestALogHasTimedMessagesUntilTheLastIsSettled(t *testing.T) {
+	r := newRig(t)
+	q := r.durable(1)
+	q.locked(func() { q.Append(&Message{Persistent: true, Timed: true, Envelope: make([]byte, 4)}) })
+	q.fill(1, testBodyBytes)
+	r.close()
+	next := r.restart(r.fs)
+	defer next.close()
+	q = next.durable(1)
+	d, _ := q.take()
+	before := q.HasTimed()
+	if q.settle(d); !before || q.HasTimed() {
+		t.Errorf("HasTimed is %v before, and %v after", before, q.HasTimed())
+	}
+}
+
+func TestAReadThatCannotMapItsFileIsTriedAgain(t *testing.T) {
+	r := newRig(t)
+	q := r.durable(1)
+	q.fill(3, testBodyBytes)
+	var failed atomic.Bool
+	r.fs.SetHook(func(op, _ string) error {
+		if op == "map" && !failed.Swap(true) {
+			return syscall.EMFILE
+		}
+		return nil
+	})
+	wantNumbers(t, q.takeAll(), upTo(3))
+}
+
 func TestAnUnclaimedLogIsKept(t *testing.T) {
 	r := newRig(t)
 	q := r.durable(1)

@@ -78,8 +78,7 @@ func (m *Message) Forget() { m.batch = 0 }
 type Range struct{ First, Last uint64 }
 
 func putFileHeader(block []byte, salt, first uint64) {
-	b := append(block[:0], magic...)
-	b = le.AppendUint32(b, formatVersion)
+	b := le.AppendUint32(append(block[:0], magic...), formatVersion)
 	b = le.AppendUint64(b, salt)
 	b = le.AppendUint64(b, first)
 	le.PutUint64(block[len(b):], xxhash.Sum64(b))
