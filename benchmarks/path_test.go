@@ -11,14 +11,19 @@ import (
 // pathPresets are the workloads that are run through an embedded broker.
 var pathPresets = []string{"small", "kib", "acked", "topic", "durable"}
 
-// embeddedLoad starts a broker, and returns a function that sends so many of a
-// preset's messages through it.
-func embeddedLoad(tb testing.TB, preset string) func(messages int) loadgen.Result {
+func workloadOf(tb testing.TB, preset string) loadgen.Workload {
 	tb.Helper()
 	workload, err := loadgen.Preset(preset)
 	if err != nil {
 		tb.Fatal(err)
 	}
+	return workload
+}
+
+// embeddedLoad starts a broker, and returns a function that sends so many of a
+// workload's messages through it.
+func embeddedLoad(tb testing.TB, workload loadgen.Workload) func(messages int) loadgen.Result {
+	tb.Helper()
 	broker, err := leveret.Start(tb.Context(), leveret.Config{
 		DataDir: tb.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
 	})
@@ -40,18 +45,19 @@ func embeddedLoad(tb testing.TB, preset string) func(messages int) loadgen.Resul
 	}
 }
 
-// BenchmarkWholePath times a message from publisher to consumer over loopback.
-// Its allocations include the load generator's, and declaring the topology.
+// BenchmarkWholePath sends messages from publishers to consumers over loopback.
+// An op is a whole run, with its connecting and declaring; msgs/s leaves those out.
 func BenchmarkWholePath(b *testing.B) {
+	const messages = 300_000
 	for _, preset := range pathPresets {
 		b.Run(preset, func(b *testing.B) {
 			b.ReportAllocs()
-			run := embeddedLoad(b, preset)
-			b.ResetTimer()
-			result := run(b.N)
-			b.StopTimer()
-			b.ReportMetric(float64(result.Elapsed)/float64(b.N), "ns/op")
-			b.ReportMetric(result.MessagesPerSecond, "msgs/s")
+			run := embeddedLoad(b, workloadOf(b, preset))
+			var seconds float64
+			for b.Loop() {
+				seconds += run(messages).Elapsed.Seconds()
+			}
+			b.ReportMetric(float64(b.N)*messages/seconds, "msgs/s")
 		})
 	}
 }
