@@ -38,7 +38,7 @@ func TestStoreMatchesItsModelThroughRestartsAndPowerCuts(t *testing.T) {
 			"": m.compare, "append": m.append, "append more": m.append, "take": m.take, "take more": m.take,
 			"peek": m.peek, "fetch": m.fetch, "settle": m.settle, "settle more": m.settle, "return": m.giveBack,
 			"count": m.count, "drop": m.drop, "spill": m.spill, "work": m.work, "flush": m.flush,
-			"reopen": m.reopen, "crash": m.crash,
+			"make holes": m.makeHoles, "reopen": m.reopen, "crash": m.crash,
 		})
 		m.drain(t)
 	})
@@ -231,6 +231,24 @@ func (m *model) settle(t *rapid.T) {
 	ranges, _ := rangesOf(held)
 	q.locked(func() { q.Settle(ranges) })
 	q.bury(held)
+}
+
+// makeHoles settles scattered messages that are on disk, which single steps seldom do.
+func (m *model) makeHoles(t *rapid.T) {
+	m.append(t)
+	step := rapid.IntRange(2, 6).Draw(t, "step")
+	most := rapid.Bool().Draw(t, "most")
+	for _, q := range m.queues {
+		must(t, q.spill(blobSources{}))
+		m.takeFrom(t, q, len(q.where(false))*step/6)
+		holes := slices.DeleteFunc(q.where(true), func(msg *modelMessage) bool { return (msg.number%step == 0) == most })
+		ranges, _ := rangesOf(holes)
+		q.locked(func() { q.Settle(ranges) })
+		q.bury(holes)
+	}
+	if rapid.Bool().Draw(t, "work") {
+		m.work(t)
+	}
 }
 
 func (m *model) giveBack(t *rapid.T) {
