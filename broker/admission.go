@@ -3,18 +3,21 @@ package broker
 import "github.com/leveretmq/leveret/segment/buffer"
 
 // Admit returns what the session must wait for before it starts on another
-// publish, while memory or the disk is behind. A session is never held up inside
-// a large body, since only its end frees that memory.
+// publish, while memory, the disk or its loop's dead-lettering is behind.
 func (s *Session) Admit() Wait {
-	store := s.loop.broker.store
-	if !store.Congested() {
+	lp := s.loop
+	if !lp.congested() {
 		s.allowanceUsed = 0
 		return nil
 	}
-	if s.reservedBytes > 0 && s.allowanceUsed < overdraftBytes || s.unacked > 0 && s.allowanceUsed < allowanceBytes {
+	if s.reservedBytes+s.unacked > 0 && s.allowanceUsed < allowanceBytes {
 		return nil
 	}
-	return func() bool { return !store.Congested() }
+	return func() bool { return !lp.congested() }
+}
+
+func (lp *Loop) congested() bool {
+	return lp.broker.store.Congested() || lp.behind() || lp.turnedAwayBytes > lp.broker.cfg.Storage.MemoryBudget/32
 }
 
 // Reserve returns a buffer for a large body that is about to arrive, or what to

@@ -53,6 +53,7 @@ type Broker struct {
 
 	submitted, committed atomic.Uint64 // changes to meta.db
 	receivingBytes       atomic.Int64  // of large bodies that are on their way in
+	transactionBytes     atomic.Int64  // of messages in open transactions
 	reserveWanted        atomic.Bool   // a session waits for those to be fewer
 	stopping             atomic.Bool
 	blobWrites           sync.WaitGroup

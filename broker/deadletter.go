@@ -7,14 +7,18 @@ import (
 	"github.com/leveretmq/leveret/segment"
 )
 
-// maxHistoryBytes of earlier deaths are kept in x-death; older ones are dropped,
-// so that an envelope stays within what storage takes.
-const maxHistoryBytes = segment.MaxEnvelopeBytes / 4
+// An envelope must stay within what storage takes. Past the first of these sizes,
+// older entries of x-death lose their routing keys, and past the second they go.
+const (
+	fullHistoryBytes = segment.MaxEnvelopeBytes / 4
+	maxHistoryBytes  = segment.MaxEnvelopeBytes / 2
+)
 
 // deathSpace is a loop's scratch space for x-death.
 type deathSpace struct {
 	entry         codec.Table
 	keys, history codec.Array
+	routed        bool // the last dead letter reached a queue, if only in a cycle
 }
 
 // deadLetter turns the loop's draft into a dead letter from the queue, and routes it.
@@ -48,6 +52,7 @@ func (q *Queue) deadLetter(why cause, lp *Loop) {
 	}
 	d.noteSpace = d.notes
 	lp.routeFrom(q.vhost, d.exchange)
+	lp.death.routed = len(lp.parcel.queues) > 0
 	lp.parcel.queues = slices.DeleteFunc(lp.parcel.queues, func(target *Queue) bool {
 		return closesCycle(lp.death.history, trusted, target.spec.Name)
 	})
@@ -74,6 +79,9 @@ func (q *Queue) recordDeath(why cause, expiration []byte, history codec.Array, t
 	}
 	space.history, i = space.history[:0].AppendValue(codec.TableValue(space.entry)), 0
 	for v := range history.All() {
+		if entry, ok := v.Table(); ok && len(space.history)+len(entry) > fullHistoryBytes {
+			v = codec.TableValue(without(nil, entry, "routing-keys"))
+		}
 		if i != repeated && len(space.history) < maxHistoryBytes {
 			space.history = space.history.AppendValue(v)
 		}

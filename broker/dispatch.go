@@ -50,7 +50,9 @@ func (q *Queue) dispatch(lp *Loop) {
 	default:
 		q.deal(lp)
 		q.trimUnwanted(lp)
-		q.expire(lp)
+		if q.wantedSince == 0 {
+			q.expire(lp)
+		}
 	}
 	q.startForwarding(lp)
 }
@@ -60,7 +62,7 @@ func (q *Queue) deal(lp *Loop) {
 	for len(q.rings) > 0 {
 		level, ok := q.frontLevel()
 		if !ok {
-			return
+			break
 		}
 		c := q.rings[0].turn
 		c.call(lp)
@@ -72,12 +74,16 @@ func (q *Queue) deal(lp *Loop) {
 		if status := c.assign(level, lp); status == segment.Empty {
 			continue
 		} else if status != segment.Taken {
+			if status == segment.Unsynced && q.wantedSince == 0 {
+				q.wantedSince = lp.nowMs
+			}
 			return
 		}
 		if q.rings[0].turn = c.next; !c.belowPrefetch() {
 			q.leaveRing(c)
 		}
 	}
+	q.wantedSince = 0
 }
 
 // take adds the front level's next message to a batch. Empty means that there was
@@ -91,6 +97,8 @@ func (q *Queue) take(level uint8, into *segment.Batch, lp *Loop) segment.Status 
 		before := lp.nowMs
 		if !fresh {
 			before++
+		} else if q.wantedSince != 0 {
+			before = q.wantedSince
 		}
 		if status, _ := q.expireFront(level, before, lp); status == segment.Taken {
 			return segment.Empty

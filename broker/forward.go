@@ -1,6 +1,10 @@
 package broker
 
-import "github.com/leveretmq/leveret/segment"
+import (
+	"slices"
+
+	"github.com/leveretmq/leveret/segment"
+)
 
 // A cause is why a message leaves its queue without a consumer's ack.
 type cause uint8
@@ -22,11 +26,15 @@ const (
 	// maxDoomed messages may wait to leave before a queue stops finding more that
 	// have expired. That is also what it does in one turn of a loop.
 	maxDoomed = 2048
-	// Messages are forwarded in rounds of this size, and a queue gets so many
-	// rounds in one turn: more than one read can doom.
+	// Messages are forwarded in rounds of this size.
 	forwardRoundMessages = 512
 	forwardRoundBytes    = 1 << 20
-	forwardRounds        = 16
+	// A loop forwards this much in one turn, in messages or in units of their
+	// bytes: more than one read can doom in one queue. Past it, publishers wait.
+	forwardsPerTurn  = 16 << 10
+	forwardUnitBytes = 1 << 10
+	// retryMs is the wait before dead letters that nobody took are offered again.
+	retryMs = 1000
 )
 
 // forwardState is a queue's messages on their way out, under its mutex.
@@ -35,11 +43,13 @@ const (
 // journaled in its targets. The journal is safe in order, so a crash can repeat
 // the message but not lose it. One loop at a time forwards, which keeps the order.
 type forwardState struct {
-	doomed     []doomed
-	forwarding bool // some loop has the queue in its list, or waits to go on
-	serviceDue bool // some loop will service it at its next turn
-	stalled    bool // it stopped because too many are doomed
-	awaited    bool // a Get waits for its next service
+	doomed      []doomed
+	undelivered []doomed // dead letters that must arrive, and wait for retryAt
+	retryAt     int64
+	forwarding  bool // some loop has the queue in its list, or waits to go on
+	serviceDue  bool // some loop will service it at its next turn
+	stalled     bool // it stopped because too many are doomed
+	awaited     bool // a Get waits for its next service
 }
 
 type doomed struct {
@@ -78,6 +88,15 @@ func (q *Queue) discardFront(level uint8, why cause, test func(segment.Head) boo
 
 // startForwarding has the loop forward what is doomed, unless another is at it.
 func (q *Queue) startForwarding(lp *Loop) {
+	if len(q.undelivered) > 0 && !q.forwarding {
+		q.undelivered, q.doomed = append(q.undelivered, q.doomed...), nil
+		if q.retryAt <= lp.nowMs {
+			q.doomed, q.undelivered = q.undelivered, nil
+		} else if q.setAlarm(q.retryAt, lp); q.stalled {
+			q.stalled = false
+			q.serviceSoon(lp)
+		}
+	}
 	if len(q.doomed) > 0 && !q.forwarding {
 		q.forwarding = true
 		lp.forwarding = append(lp.forwarding, q)
@@ -94,7 +113,7 @@ func (q *Queue) serviceSoon(lp *Loop) {
 // forward sends on, and then settles, the queue's doomed messages.
 func (q *Queue) forward(lp *Loop) {
 	store, sends := lp.broker.store, q.deadLetterExchange != nil || q.delays != nil
-	for range forwardRounds {
+	for !sends || !lp.behind() {
 		if sends && store.Congested() {
 			lp.Await(func() bool { return !store.Congested() }, func() { q.forward(lp) })
 			return
@@ -109,6 +128,9 @@ func (q *Queue) forward(lp *Loop) {
 	q.serviceSoon(lp)
 }
 
+// behind reports whether the loop has forwarded all that it may in this turn.
+func (lp *Loop) behind() bool { return lp.forwarded >= forwardsPerTurn }
+
 // forwardRound reports whether the caller should go on with another.
 func (q *Queue) forwardRound(sends bool, lp *Loop) bool {
 	batch := batches.Get().(*segment.Batch)
@@ -121,15 +143,21 @@ func (q *Queue) forwardRound(sends bool, lp *Loop) bool {
 		r := &batch.Records[i]
 		if r.Shared == nil && len(r.Body) > LargeBodyBytes { // it is inside a segment
 			r.Shared = lp.broker.Pool().Append(nil, r.Body)
+			r.Body = r.Shared.B
 			defer r.Shared.Release()
 		}
 		p := q.redirect(r, round[i].cause, lp)
+		if q.atLeastOnce && !lp.deliverable(p) {
+			q.endRound(round[:i], lp)
+			q.retryLater(round[i:], lp)
+			return false
+		}
 		if !p.large() {
 			lp.enqueue(p)
 			continue
 		}
 		// A large message is the last of its round, which ends when it is in its targets.
-		round := append([]doomed(nil), round...)
+		round := slices.Clone(round)
 		lp.enqueueLarge(p, func(uint64, bool) {
 			q.endRound(round, lp)
 			lp.forwarding = append(lp.forwarding, q)
@@ -138,6 +166,28 @@ func (q *Queue) forwardRound(sends bool, lp *Loop) bool {
 	}
 	q.endRound(round, lp)
 	return true
+}
+
+// deliverable reports whether a dead letter has a route, and room at its end.
+func (lp *Loop) deliverable(p *parcel) bool {
+	for _, q := range p.queues {
+		q.mu.Lock()
+		full := q.refuses(len(p.Body))
+		q.mu.Unlock()
+		if full {
+			return false
+		}
+	}
+	return lp.death.routed
+}
+
+func (q *Queue) retryLater(rest []doomed, lp *Loop) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.forwarding = false; !q.deleted {
+		q.undelivered, q.retryAt = slices.Clone(rest), lp.nowMs+retryMs
+		q.startForwarding(lp)
+	}
 }
 
 // startRound takes the next doomed messages off the list, and into the batch if
@@ -190,6 +240,7 @@ func (q *Queue) endRound(round []doomed, lp *Loop) {
 // redirect returns the loop's parcel, made of a message that leaves the queue.
 func (q *Queue) redirect(r *Record, why cause, lp *Loop) *parcel {
 	d := &lp.draft
+	lp.forwarded += 1 + (len(r.Envelope)+min(len(r.Body), LargeBodyBytes))/forwardUnitBytes
 	d.open(r.Envelope, &d.decoded)
 	d.bcc = arrayField(d.notes, noteBCC)
 	if why == delayOver {
@@ -208,18 +259,4 @@ func (lp *Loop) routeFrom(v *vhost, exchange []byte) {
 	if x := v.exchange(exchange); x != nil {
 		lp.route(x)
 	}
-}
-
-// A turnedAway is a message that a full queue has refused, and dead-letters.
-type turnedAway struct {
-	queue *Queue
-	keptParcel
-}
-
-func (t turnedAway) forward(lp *Loop) {
-	if t.queue.deadLetterExchange != nil {
-		p := t.queue.redirect(&Record{Envelope: t.Envelope, Body: t.Body, Shared: t.Shared}, maxLength, lp)
-		lp.enqueueLarge(p, func(uint64, bool) {})
-	}
-	t.release()
 }

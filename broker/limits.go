@@ -3,6 +3,9 @@ package broker
 // MaxBodyBytes is the largest message body.
 const MaxBodyBytes = 128 << 20
 
+// maxCopies is the most routing keys in a CC or a BCC header.
+const maxCopies = 4096
+
 // Limits on the number of objects: in the whole broker, and on one channel.
 const (
 	maxQueues    = 1_000_000
@@ -18,7 +21,8 @@ const (
 	// deliveryOverheadBytes is what a delivery counts for beyond its own bytes.
 	deliveryOverheadBytes = 64
 	// allowanceBytes may be published during congestion by a session that has
-	// unacknowledged deliveries, since its acks may be behind its publishes.
+	// unacknowledged deliveries or an unfinished large body, since what frees that
+	// memory may be behind its publishes.
 	allowanceBytes = 1 << 20
 	// overdraftBytes of large bodies may be reserved past their share of the
 	// budget, by sessions that cannot wait because they are inside another.

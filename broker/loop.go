@@ -24,17 +24,19 @@ type Loop struct {
 	topology sync.Mutex
 	nowMs    int64
 
-	touched    []*Queue    // to dispatch
-	called     []*Consumer // to announce
-	collecting []*Consumer // its own, to collect
-	gates      []*gate     // with credit, and consumers that wait for it
-	forwarding []*Queue    // that have doomed messages
-	turnedAway []turnedAway
-	later      []*Queue // to service at the next Flush
-	settling   settlement
-	confirms   confirmQueue
-	waiters    []waiter
-	blobWrites int
+	touched         []*Queue    // to dispatch
+	called          []*Consumer // to announce
+	collecting      []*Consumer // its own, to collect
+	gates           []*gate     // with credit, and consumers that wait for it
+	forwarding      []*Queue    // that have doomed messages
+	turnedAway      []turnedAway
+	turnedAwayBytes int64
+	forwarded       int      // in this turn
+	later           []*Queue // to service at the next Flush
+	settling        settlement
+	confirms        confirmQueue
+	waiters         []waiter
+	blobWrites      int
 
 	// Scratch space:
 	matches router.Matches
@@ -115,6 +117,7 @@ func (lp *Loop) Await(over Wait, then func()) { lp.waiters = append(lp.waiters, 
 // Flush ends a batch. It runs what has been posted or is no longer waiting,
 // makes the deliveries that are due, and sends confirms.
 func (lp *Loop) Flush() {
+	lp.forwarded = 0
 	lp.readMailbox()
 	n := len(lp.later)
 	for _, q := range lp.later[:n] {
@@ -190,7 +193,7 @@ func (lp *Loop) Deliver() {
 		lp.announce()
 		drain(&lp.collecting, lp, (*Consumer).collect)
 		drain(&lp.forwarding, lp, (*Queue).forward)
-		drain(&lp.turnedAway, lp, turnedAway.forward)
+		lp.forwardTurnedAway()
 	}
 }
 
@@ -206,11 +209,12 @@ func drain[T any](list *[]T, lp *Loop, work func(T, *Loop)) {
 }
 
 func (lp *Loop) due() bool {
-	return len(lp.gates)+len(lp.touched)+len(lp.called)+len(lp.collecting)+len(lp.forwarding)+len(lp.turnedAway) > 0
+	return len(lp.gates)+len(lp.touched)+len(lp.called)+len(lp.collecting)+len(lp.forwarding) > 0 ||
+		len(lp.turnedAway) > 0 && !lp.behind()
 }
 
 // Busy reports whether the loop has work to do without any further input.
-func (lp *Loop) Busy() bool { return lp.due() || len(lp.later) > 0 }
+func (lp *Loop) Busy() bool { return lp.due() || len(lp.later) > 0 || lp.behind() }
 
 // announce passes each consumer that has been called to its own loop.
 func (lp *Loop) announce() {

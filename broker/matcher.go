@@ -19,7 +19,7 @@ type matcher interface {
 // matchers makes one for each type, from an exchange's arguments.
 var matchers = map[string]func(codec.Table) matcher{
 	"direct":  func(codec.Table) matcher { return keyMatcher{router.NewDirect()} },
-	"fanout":  func(codec.Table) matcher { return keyMatcher{router.NewFanout()} },
+	"fanout":  func(codec.Table) matcher { return fanoutMatcher{keyMatcher{router.NewFanout()}} },
 	"topic":   func(codec.Table) matcher { return keyMatcher{router.NewTopic()} },
 	"headers": func(codec.Table) matcher { return headersMatcher{router.NewHeaders()} },
 	hashType: func(arguments codec.Table) matcher {
@@ -40,6 +40,10 @@ func (m keyMatcher) match(d *draft, matches *router.Matches) {
 		m.Route(key, matches)
 	}
 }
+
+type fanoutMatcher struct{ keyMatcher }
+
+func (m fanoutMatcher) match(_ *draft, matches *router.Matches) { m.Route(nil, matches) }
 
 type headersMatcher struct{ *router.Headers }
 

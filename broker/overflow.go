@@ -64,3 +64,33 @@ func (q *Queue) trim(lp *Loop) {
 		}
 	}
 }
+
+// A turnedAway is a message that a full queue has refused, and dead-letters.
+type turnedAway struct {
+	queue *Queue
+	keptParcel
+}
+
+// turnAway has a refused message dead-lettered. Publishers wait long before the
+// list is at its bound, which only full queues that dead-letter to one another reach.
+func (lp *Loop) turnAway(q *Queue, p *parcel) {
+	if q.deadLetterExchange != nil && lp.turnedAwayBytes < lp.broker.cfg.Storage.MemoryBudget/4 {
+		t := turnedAway{q, lp.keep(p)}
+		lp.turnedAway, lp.turnedAwayBytes = append(lp.turnedAway, t), lp.turnedAwayBytes+int64(cap(t.copies.B))
+	}
+}
+
+func (lp *Loop) forwardTurnedAway() {
+	for len(lp.turnedAway) > 0 && !lp.behind() {
+		t := lp.turnedAway[0]
+		lp.turnedAway[0], lp.turnedAway = turnedAway{}, lp.turnedAway[1:]
+		p := t.queue.redirect(&Record{Envelope: t.Envelope, Body: t.Body, Shared: t.Shared}, maxLength, lp)
+		if p.large() {
+			lp.enqueueLarge(p, func(uint64, bool) {})
+		} else {
+			lp.enqueue(p)
+		}
+		lp.turnedAwayBytes -= int64(cap(t.copies.B))
+		t.release()
+	}
+}

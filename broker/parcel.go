@@ -103,7 +103,7 @@ func (lp *Loop) enqueue(p *parcel) (batch uint64, refused bool) {
 		}
 		q.mu.Unlock()
 		if refused = refused || full; full && q.overflow == rejectPublishDLX {
-			lp.turnedAway = append(lp.turnedAway, turnedAway{q, lp.keep(p)})
+			lp.turnAway(q, p)
 		}
 	}
 	return batch, refused

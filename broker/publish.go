@@ -102,6 +102,13 @@ func (d *draft) readCopies() error {
 		if !ok {
 			return errorf(PreconditionFailed, `invalid message: {unacceptable_type_in_header,"%s",%s}`, string(name), typeName(v))
 		}
+		count := 0
+		for range keys.All() {
+			count++
+		}
+		if count > maxCopies {
+			return errorf(PreconditionFailed, "the %s header has more than %d routing keys", string(name), maxCopies)
+		}
 		if string(name) == "CC" {
 			d.cc = keys
 		} else {

@@ -21,6 +21,9 @@ type quorumState struct {
 	fresh         uint64 // how many messages have been taken for the first time
 	refusing      bool   // it has gone over its limit, and is not yet well below it
 	awaitingSync  bool
+	// wantedSince is when a consumer began to wait only for syncs, or 0. That time
+	// does not count towards the TTL of the messages that it then gets.
+	wantedSince int64
 }
 
 type comeback struct {

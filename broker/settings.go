@@ -26,6 +26,7 @@ type settings struct {
 	maxPriority         uint8
 	deadLetterExchange  []byte // nil if there is none
 	deadLetterKey       []byte
+	atLeastOnce         bool // a dead letter stays until its targets can take it
 	deliveryLimit       int64
 	requeueAtBack       bool
 	singleActive        bool
@@ -53,6 +54,7 @@ func parseSettings(arguments codec.Table) settings {
 		n, _ := v.Int()
 		s.requeueAtBack = n < 0
 	}
+	s.atLeastOnce = string(textArgument(arguments, "x-dead-letter-strategy")) == "at-least-once"
 	v, _ := arguments.Get("x-single-active-consumer")
 	s.singleActive, _ = v.Bool()
 	if s.quorum && s.overflow == rejectPublishDLX {

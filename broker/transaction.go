@@ -5,8 +5,12 @@ import (
 	"slices"
 )
 
-// maxTransactionBytes of messages may be in one transaction, plus one message.
-const maxTransactionBytes = 128 << 20
+// Open transactions share half of the memory budget; one message alone may be
+// larger. A transaction of up to smallTransactionBytes passes whatever others hold.
+const smallTransactionBytes = 64 << 10
+
+// parcelOverheadBytes is about what a kept message takes beyond its own bytes.
+const parcelOverheadBytes = 768
 
 var errNotTransactional = errorf(PreconditionFailed, "channel is not transactional")
 
@@ -15,7 +19,7 @@ var errNotTransactional = errorf(PreconditionFailed, "channel is not transaction
 type transaction struct {
 	parcels    []keptParcel
 	unroutable []int // those of them to give back
-	bytes      int
+	bytes      int64
 	settled    []pendingOutcome
 }
 
@@ -36,15 +40,17 @@ func (ch *Channel) SelectTransactions() error {
 }
 
 func (tx *transaction) publish(lp *Loop, p *parcel, unroutable bool) error {
-	if tx.bytes > maxTransactionBytes {
-		return errorf(PreconditionFailed, "the transaction is over the limit of %d bytes", maxTransactionBytes)
+	b := lp.broker
+	size, share := int64(len(p.Envelope)+len(p.Body)+8*len(p.queues)+parcelOverheadBytes), b.cfg.Storage.MemoryBudget/2
+	if total := b.transactionBytes.Add(size); total > max(share, size) && tx.bytes+size > smallTransactionBytes {
+		b.transactionBytes.Add(-size)
+		return errorf(PreconditionFailed, "open transactions are over the limit of %d bytes, which is half of the memory budget", share)
 	}
+	tx.bytes += size
 	if unroutable {
 		tx.unroutable = append(tx.unroutable, len(tx.parcels))
 	}
-	kept := lp.keep(p)
-	tx.parcels = append(tx.parcels, kept)
-	tx.bytes += max(cap(kept.copies.B), len(p.Body)) + 8*len(p.queues)
+	tx.parcels = append(tx.parcels, lp.keep(p))
 	return nil
 }
 
@@ -74,6 +80,7 @@ func (ch *Channel) Commit() (Wait, func() error, error) {
 			}
 			p.release()
 		}
+		lp.broker.transactionBytes.Add(-tx.bytes)
 		lp.settling.apply(lp)
 		lp.settling.batch = 0
 		for i := range tx.settled {
@@ -98,6 +105,7 @@ func (ch *Channel) Rollback() error {
 	for i := range tx.parcels {
 		tx.parcels[i].release()
 	}
+	ch.session.loop.broker.transactionBytes.Add(-tx.bytes)
 	if len(tx.settled) > 0 {
 		u.compact()
 		for _, pending := range tx.settled {

@@ -69,6 +69,9 @@ func (ch *Channel) track(c *Consumer, records []Record) uint64 {
 		return first
 	}
 	u := &ch.unacked
+	if u.count == 0 && ch.tx == nil {
+		ch.deadlines = ch.deadlines[:0]
+	}
 	for i := range records {
 		r := &records[i]
 		u.entries = append(u.entries, unacked{first + uint64(i), r.Seq, c, uint32(len(r.Body)), r.Level})

@@ -18,8 +18,9 @@ const (
 	handshakeTimeout = 10 * time.Second
 	// closeTimeout is how long a client has to answer connection.close.
 	closeTimeout = 3 * time.Second
-	// bodyTimeout is how long a large body, which holds memory, may make no progress.
-	bodyTimeout = 60 * time.Second
+	// A large body, which holds memory, must grow by bodyStepBytes in each bodyTimeout.
+	bodyTimeout   = 60 * time.Second
+	bodyStepBytes = 256 << 10
 	// maxReplyBytes of output other than deliveries may wait for a client before
 	// its requests do.
 	maxReplyBytes = 4 << 20
@@ -239,6 +240,9 @@ func (c *connection) Tick(now time.Time) {
 	if c.state == running && c.session != nil && c.session.HasDeadlines() {
 		c.checkAckTimeouts()
 	}
+	if c.state == running && !c.conn.Reading() {
+		c.since = now // it is the broker that waits
+	}
 	switch waited := now.Sub(c.since); {
 	case c.state < running:
 		if waited > handshakeTimeout {
@@ -252,7 +256,7 @@ func (c *connection) Tick(now time.Time) {
 		c.conn.Abort(errHeartbeatTimeout)
 	case c.largeBodies > 0 && waited > bodyTimeout:
 		c.method = codec.IDBasicPublish
-		c.loseSync(fault(codec.ResourceError, "no more of a message body has arrived for %s", bodyTimeout))
+		c.loseSync(fault(codec.ResourceError, "less than %d bytes of a message body have arrived in %s", bodyStepBytes, bodyTimeout))
 	case c.heartbeat > 0 && c.conn.QuietFor() >= c.heartbeat/2:
 		c.conn.Send(codec.AppendHeartbeat(c.conn.Space(codec.FrameOverhead)))
 	}

@@ -109,7 +109,7 @@ func (ch *channel) bodyLeft() int {
 func (ch *channel) gather(part []byte) {
 	c := ch.conn
 	ch.body = c.conn.Broker().Pool().Append(ch.body, part)
-	if len(part) > 0 && ch.message.Shared != nil {
+	if size := len(ch.body.B); size/bodyStepBytes != (size-len(part))/bodyStepBytes {
 		c.since = c.conn.Now()
 	}
 }
@@ -127,7 +127,7 @@ func (ch *channel) finishPublish(body []byte) error {
 	wait, err := ch.broker.Publish(&ch.message)
 	ch.dropPublish()
 	if wait != nil {
-		c.conn.Park(wait, func() { c.since = c.conn.Now() })
+		c.conn.Park(wait, nil)
 	}
 	return err
 }
