@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"cmp"
+
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/segment"
 	"github.com/leveretmq/leveret/segment/buffer"
@@ -35,7 +37,7 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 	}
 	if d.decoded.Has(codec.FlagUserID | codec.FlagExpiration | codec.FlagReplyTo | codec.FlagHeaders) {
 		if err := ch.interpret(d); err != nil {
-			return nil, err
+			return nil, cmp.Or(s.checkTarget(), err)
 		}
 	}
 	if err := s.route(); err != nil {
@@ -147,6 +149,24 @@ func (d *draft) keys(yield func([]byte) bool) {
 	}
 }
 
+// checkTarget checks the exchange of a draft that will not be routed. A fault
+// there is reported before any in the message's properties.
+func (s *Session) checkTarget() error {
+	s.loop.topology.Lock()
+	defer s.loop.topology.Unlock()
+	return s.refuseTarget(s.vhost.exchange(s.loop.draft.exchange))
+}
+
+// refuseTarget says why a client cannot publish to the draft's exchange, if it cannot.
+func (s *Session) refuseTarget(x *exchange) error {
+	if x == nil {
+		return s.vhost.missingExchange(string(s.loop.draft.exchange))
+	} else if x.Internal {
+		return errorf(AccessRefused, "cannot publish to internal %s", x)
+	}
+	return nil
+}
+
 // route routes the loop's draft for a publisher.
 func (s *Session) route() error {
 	lp := s.loop
@@ -154,10 +174,8 @@ func (s *Session) route() error {
 	defer lp.topology.Unlock()
 	x := s.vhost.exchange(lp.draft.exchange)
 	switch {
-	case x == nil:
-		return s.vhost.missingExchange(string(lp.draft.exchange))
-	case x.Internal:
-		return errorf(AccessRefused, "cannot publish to internal %s", x)
+	case x == nil || x.Internal:
+		return s.refuseTarget(x)
 	case x.byTopic:
 		for key := range lp.draft.keys {
 			if err := s.authorizeTopic(mayWrite, x.Name, key); err != nil {
