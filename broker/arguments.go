@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/leveretmq/leveret/codec"
 )
@@ -114,7 +115,12 @@ func show(v codec.Value) string {
 	} else if b, ok := v.Bool(); ok {
 		return fmt.Sprint(b)
 	} else if f, ok := v.Float(); ok {
+		if f == math.Trunc(f) {
+			return fmt.Sprintf("%.1f", f)
+		}
 		return fmt.Sprint(f)
+	} else if v.Kind() == codec.KindVoid {
+		return "undefined"
 	}
 	return typeName(v)
 }

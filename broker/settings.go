@@ -92,7 +92,7 @@ func typeOf(isQuorum bool) string {
 
 // withQueueType returns a copy of a declare's arguments that names the queue's type.
 func (v *vhost) withQueueType(spec QueueSpec, arguments codec.Table) codec.Table {
-	if typ, ok := arguments.Get("x-queue-type"); ok && show(typ) != "undefined" {
+	if typ, ok := arguments.Get("x-queue-type"); ok && (typ.Kind() != codec.KindString || show(typ) != "undefined") {
 		return slices.Clone(arguments)
 	}
 	replicable := spec.Durable && !spec.Exclusive && !spec.AutoDelete && spec.Name != ""
@@ -101,6 +101,7 @@ func (v *vhost) withQueueType(spec QueueSpec, arguments codec.Table) codec.Table
 
 // checkNewQueue checks the arguments, from withQueueType, of a queue that does not exist yet.
 func checkNewQueue(spec QueueSpec, name objectName, arguments codec.Table) error {
+	refused := refusedArguments[string(textArgument(arguments, "x-queue-type")) == quorum]
 	length := integer(upTo(math.MaxInt64, ""))
 	for _, rule := range []struct {
 		name  string
@@ -138,7 +139,9 @@ func checkNewQueue(spec QueueSpec, name objectName, arguments codec.Table) error
 		})},
 		{"x-single-active-consumer", ofKind(codec.KindBool)},
 	} {
-		if err := checkArgument(arguments, rule.name, name, rule.valid); err != nil {
+		if slices.Contains(refused, rule.name) {
+			continue
+		} else if err := checkArgument(arguments, rule.name, name, rule.valid); err != nil {
 			return err
 		}
 	}
