@@ -126,7 +126,7 @@ func (ch *Channel) Silence() {
 func (ch *Channel) Close() {
 	_ = ch.Rollback() // if there is a transaction
 	// In this order, other consumers get the older messages first.
-	ch.RequeueAll()
+	ch.settle(ch.unacked.start, len(ch.unacked.entries), abandon, nil)
 	ch.session.loop.settling.apply(ch.session.loop)
 	ch.Silence()
 }

@@ -111,8 +111,8 @@ func (q *Queue) take(level uint8, into *segment.Batch, lp *Loop) segment.Status 
 	case segment.Unsynced:
 		q.awaitSync(log, lp)
 	case segment.Taken:
-		if into.Last().Level = level; fresh {
-			q.fresh++
+		if into.Last().Level = level; q.quorum {
+			q.advance(level, fresh)
 		}
 	}
 	return status

@@ -69,6 +69,12 @@ func (q *Queue) expireFront(level uint8, before int64, lp *Loop) (status segment
 // expire discards the expired messages at the front, and sets the alarm for the
 // next. As in RabbitMQ, one that is behind a live message waits for its turn.
 func (q *Queue) expire(lp *Loop) {
+	if q.discardExpired(lp); q.hasAdmitted {
+		q.withdraw()
+	}
+}
+
+func (q *Queue) discardExpired(lp *Loop) {
 	for {
 		level, ok := q.frontLevel()
 		if !ok || q.ttlMs == none && !q.logs[level].HasTimed() {

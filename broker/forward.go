@@ -79,8 +79,8 @@ func (q *Queue) discardFront(level uint8, why cause, test func(segment.Head) boo
 	case status == segment.Unsynced:
 		q.awaitSync(log, lp)
 	case status == segment.Taken:
-		if q.doom(level, seq, why); fresh {
-			q.fresh++
+		if q.doom(level, seq, why); q.quorum {
+			q.advance(level, fresh)
 		}
 	}
 	return status

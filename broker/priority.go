@@ -28,7 +28,7 @@ func (q *Queue) log(level uint8) *segment.Log {
 
 // frontLevel returns the level whose message is next, if any may have one.
 func (q *Queue) frontLevel() (uint8, bool) {
-	if q.quorum && (len(q.comebacks) > 0 || len(q.logs) > 1) {
+	if q.quorum && (len(q.comebacks)+len(q.latecomers) > 0 || len(q.logs) > 1) {
 		return q.quorumFront()
 	}
 	for level := len(q.logs) - 1; level >= 0; level-- {
@@ -39,7 +39,9 @@ func (q *Queue) frontLevel() (uint8, bool) {
 	return 0, false
 }
 
-func (q *Queue) ready() int { return len(q.comebacks) + q.sum((*segment.Log).Ready) }
+func (q *Queue) ready() int {
+	return len(q.comebacks) + len(q.waitingLatecomers()) + q.sum((*segment.Log).Ready)
+}
 
 func (q *Queue) readyBytes() int { return q.comebackBytes + q.sum((*segment.Log).ReadyBytes) }
 

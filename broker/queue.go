@@ -202,9 +202,7 @@ func (s *Session) Purge(name string) (count int, _ Wait, _ error) {
 	if err != nil {
 		return 0, nil, err
 	}
-	for len(q.comebacks) > 0 {
-		q.admitComeback()
-	}
+	q.admitAll()
 	var batch uint64
 	for _, log := range q.logs {
 		if log != nil {

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/segment"
 )
@@ -14,13 +16,17 @@ const (
 
 // quorumState is what a quorum queue needs beyond a classic one, under its mutex.
 type quorumState struct {
-	// comebacks are requeued messages, in the order of their return. Each stays
-	// taken from its log until it is at the front.
-	comebacks     []comeback
-	comebackBytes int
-	fresh         uint64 // how many messages have been taken for the first time
-	refusing      bool   // it has gone over its limit, and is not yet well below it
-	awaitingSync  bool
+	// Requeued messages wait in the order of their return, and each stays taken
+	// from its log until it is at the front. Comebacks go before all fresh messages.
+	// Latecomers join the normal level at its back, and count as fresh.
+	comebacks, latecomers []comeback
+	comebackBytes         int  // of both
+	hasAdmitted           bool // the first latecomer is in its log
+
+	taken        [2]uint64 // how many messages each level has given out for the first time
+	turn         uint8     // the next fresh message's place in its round
+	refusing     bool      // it has gone over its limit, and is not yet well below it
+	awaitingSync bool
 	// wantedSince is when a consumer began to wait only for syncs, or 0. That time
 	// does not count towards the TTL of the messages that it then gets.
 	wantedSince int64
@@ -28,33 +34,78 @@ type quorumState struct {
 
 type comeback struct {
 	seq   uint64
-	after uint64 // the value of fresh at which its turn comes
+	after [2]uint64 // of a latecomer: what taken will be when all older messages have gone
 	size  uint32
 	level uint8
 }
 
 // comeBack requeues a message that has been delivered, unless that was once too often.
-func (q *Queue) comeBack(level uint8, seq uint64, size uint32) {
-	log := q.logs[level]
-	count := log.Count(seq) + 1
+func (q *Queue) comeBack(c comeback, atBack bool) {
+	log := q.logs[c.level]
+	count := log.Count(c.seq) + 1
 	if q.deliveryLimit >= 0 && int64(count) > q.deliveryLimit {
-		q.doom(level, seq, deliveryLimit)
+		q.doom(c.level, c.seq, deliveryLimit)
 		return
 	}
-	log.SetCount(seq, count)
-	c := comeback{seq: seq, size: size, level: level}
-	if q.requeueAtBack {
-		c.after = q.fresh + uint64(q.sum((*segment.Log).Ready))
+	log.SetCount(c.seq, count)
+	q.comebackBytes += int(c.size)
+	if !atBack {
+		q.comebacks = append(q.comebacks, c)
+		return
 	}
-	q.comebacks, q.comebackBytes = append(q.comebacks, c), q.comebackBytes+int(size)
+	for level, log := range q.logs {
+		if log == nil {
+			continue
+		}
+		if c.after[level] = q.taken[level] + uint64(log.Ready()); log.HasReturned() {
+			c.after[level]--
+		}
+	}
+	q.latecomers = append(q.latecomers, c)
 }
 
-// admitComeback gives the first comeback to its log, where it is the next message.
-func (q *Queue) admitComeback() uint8 {
-	c := q.comebacks[0]
-	q.comebacks, q.comebackBytes = q.comebacks[1:], q.comebackBytes-int(c.size)
+// admit gives a requeued message to its log, where it is the next one.
+func (q *Queue) admit(c comeback) {
+	q.comebackBytes -= int(c.size)
 	q.logs[c.level].Return(segment.Ranges{{First: c.seq, Last: c.seq}}, int(c.size), true)
-	return c.level
+}
+
+// withdraw takes back a latecomer that was admitted only to be looked at, so that
+// others can still overtake it.
+func (q *Queue) withdraw() {
+	c := q.latecomers[0]
+	if _, status := q.logs[c.level].Peek(func(h segment.Head) bool { return h.Seq == c.seq }); status == segment.Taken {
+		q.comebackBytes += int(c.size)
+		q.hasAdmitted = false
+	}
+}
+
+// advance notes that the front message has been taken from a level.
+func (q *Queue) advance(level uint8, fresh bool) {
+	switch {
+	case fresh:
+		q.taken[level]++
+	case q.hasAdmitted:
+		q.latecomers, q.hasAdmitted = q.latecomers[1:], false
+	default:
+		return
+	}
+	q.turn = (q.turn + 1) % quorumRound
+}
+
+// admitAll readies the queue for a purge, which also starts a new round.
+func (q *Queue) admitAll() {
+	for _, c := range slices.Concat(q.comebacks, q.waitingLatecomers()) {
+		q.admit(c)
+	}
+	q.comebacks, q.latecomers, q.hasAdmitted, q.turn = nil, nil, false, 0
+}
+
+func (q *Queue) waitingLatecomers() []comeback {
+	if q.hasAdmitted {
+		return q.latecomers[1:]
+	}
+	return q.latecomers
 }
 
 func (q *Queue) quorumFront() (uint8, bool) {
@@ -65,15 +116,29 @@ func (q *Queue) quorumFront() (uint8, bool) {
 		}
 		waiting[level] = log != nil && !log.Drained()
 	}
-	switch {
-	case len(q.comebacks) > 0 && (q.comebacks[0].after <= q.fresh || waiting == [2]bool{}):
-		return q.admitComeback(), true
-	case !waiting[1]:
-		return 0, waiting[0]
-	case waiting[0] && q.fresh%quorumRound == quorumRound-1 && frontSeq(q.logs[0]) <= frontSeq(q.logs[1]):
-		return 0, true
+	if q.hasAdmitted { // it was lost to damage
+		q.advance(0, false)
 	}
-	return 1, true
+	if len(q.comebacks) > 0 {
+		c := q.comebacks[0]
+		q.comebacks = q.comebacks[1:]
+		q.admit(c)
+		return c.level, true
+	}
+	oldestIsDue := q.turn == quorumRound-1
+	if len(q.latecomers) > 0 && (!waiting[0] || q.latecomers[0].after[0] <= q.taken[0]) {
+		c := q.latecomers[0]
+		if waiting[1] && (!oldestIsDue || q.taken[1] < c.after[1]) {
+			return 1, true
+		}
+		q.admit(c)
+		q.hasAdmitted = true
+		return c.level, true
+	}
+	if waiting[1] && (!waiting[0] || !oldestIsDue || frontSeq(q.logs[1]) < frontSeq(q.logs[0])) {
+		return 1, true
+	}
+	return 0, waiting[0]
 }
 
 // frontSeq is 0 if the log's next message cannot be seen yet, so that it is waited for.

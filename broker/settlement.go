@@ -58,7 +58,8 @@ func (st *settlement) act(q *Queue) {
 	case st.outcome == Reject:
 		st.each(func(seq uint64, _ uint32) { q.doom(st.level, seq, rejected) })
 	case q.quorum:
-		st.each(func(seq uint64, size uint32) { q.comeBack(st.level, seq, size) })
+		atBack := q.requeueAtBack && st.outcome == Requeue
+		st.each(func(seq uint64, size uint32) { q.comeBack(comeback{seq: seq, size: size, level: st.level}, atBack) })
 	default:
 		bytes := 0
 		for _, size := range st.sizes {

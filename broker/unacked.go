@@ -93,6 +93,7 @@ const (
 	Ack     Outcome = iota
 	Reject          // it is dead-lettered, or dropped
 	Requeue         // it goes back to its queue
+	abandon         // the same, because its channel has closed
 )
 
 // Settle settles a delivery or, with multiple, all up to it, where tag 0 stands for the last.
