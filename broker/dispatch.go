@@ -24,7 +24,9 @@ func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
 	batch := log.Append(&p.Message)
 	if prompt {
 		q.deal(lp) // a consumer that is ready gets it, whatever the limits and its TTL
-		q.trimUnwanted(lp)
+		if q.trimUnwanted(lp); q.wantedSince == 0 && (q.limited() || q.maxPriority > 0) {
+			q.expire(lp) // before the batch's next message finds the room taken, or overtakes
+		}
 	}
 	q.touch(lp)
 	return batch
