@@ -54,6 +54,18 @@ func (tx *transaction) publish(lp *Loop, p *parcel, unroutable bool) error {
 	return nil
 }
 
+// sortSettled puts each run of one outcome in the order of delivery, as RabbitMQ does.
+func (tx *transaction) sortSettled() {
+	for rest := tx.settled; len(rest) > 0; {
+		n := 1
+		for n < len(rest) && rest[n].outcome == rest[0].outcome {
+			n++
+		}
+		slices.SortFunc(rest[:n], func(a, b pendingOutcome) int { return cmp.Compare(a.tag, b.tag) })
+		rest = rest[n:]
+	}
+}
+
 // Commit carries out the transaction. When the wait is over, all of it is safe,
 // and the result says whether every queue took its messages.
 func (ch *Channel) Commit() (Wait, func() error, error) {
@@ -78,11 +90,14 @@ func (ch *Channel) Commit() (Wait, func() error, error) {
 			if batch = max(batch, b); refused {
 				failure = errorf(PreconditionFailed, "partial tx completion")
 			}
-			p.release()
+			if p.release(); len(lp.turnedAway) > 0 {
+				lp.Deliver() // so that what it refuses is dead-lettered before what dies later
+			}
 		}
 		lp.broker.transactionBytes.Add(-tx.bytes)
 		lp.settling.apply(lp)
 		lp.settling.batch = 0
+		tx.sortSettled()
 		for i := range tx.settled {
 			lp.settling.add(&tx.settled[i].unacked, tx.settled[i].outcome, lp)
 		}
