@@ -26,7 +26,8 @@ func (q *Queue) deadLetter(why cause, lp *Loop) {
 	d := &lp.draft
 	values := d.decoded.Values()
 	headers := values.Headers
-	d.cc = arrayField(headers, "CC")
+	_, rekeyed := d.notes.Get(noteRekeyed)
+	d.cc = d.copies(headers)
 	// Only entries that the broker has written since the publish can show a cycle,
 	// but a publisher's own still count on.
 	trusted := max(intArgument(d.notes, noteDeaths), 0)
@@ -46,9 +47,13 @@ func (q *Queue) deadLetter(why cause, lp *Loop) {
 	d.exchange, d.timed = q.deadLetterExchange, false
 	d.notes = d.noteSpace[:0].AppendInt(noteDeaths, trusted)
 	if q.deadLetterKey != nil {
+		rekeyed = rekeyed || len(d.cc) > 0
 		d.key, d.cc, d.bcc = q.deadLetterKey, nil, nil
 	} else if d.bcc != nil {
 		d.notes = d.notes.AppendArray(noteBCC, d.bcc)
+	}
+	if rekeyed {
+		d.notes = d.notes.AppendInt(noteRekeyed, 1)
 	}
 	d.noteSpace = d.notes
 	lp.routeFrom(q.vhost, d.exchange)
@@ -56,6 +61,15 @@ func (q *Queue) deadLetter(why cause, lp *Loop) {
 	lp.parcel.queues = slices.DeleteFunc(lp.parcel.queues, func(target *Queue) bool {
 		return closesCycle(lp.death.history, trusted, target.spec.Name)
 	})
+}
+
+// copies returns the CC keys of a stored message. A dead-letter routing key
+// replaces them for good, although the header stays.
+func (d *draft) copies(headers codec.Table) codec.Array {
+	if _, rekeyed := d.notes.Get(noteRekeyed); rekeyed {
+		return nil
+	}
+	return arrayField(headers, "CC")
 }
 
 // recordDeath leaves the new x-death in the loop's death space, newest entry

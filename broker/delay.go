@@ -70,7 +70,7 @@ func (q *Queue) releaseDue(lp *Loop) {
 func (q *Queue) undelay(lp *Loop) {
 	d := &lp.draft
 	values := d.decoded.Values()
-	d.cc, d.timed = arrayField(values.Headers, "CC"), intArgument(d.notes, noteTTL) != none
+	d.cc, d.timed = d.copies(values.Headers), intArgument(d.notes, noteTTL) != none
 	d.headerSpace = without(d.headerSpace[:0], values.Headers, "x-delay").AppendInt("x-delay", -delayOf(&d.decoded))
 	values.Headers = d.headerSpace
 	d.edit(&values)

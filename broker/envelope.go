@@ -16,9 +16,10 @@ import (
 
 // Notes are what the broker knows of a message and does not show to consumers.
 const (
-	noteTTL    = "ttl"    // its expiration, in milliseconds
-	noteBCC    = "bcc"    // the routing keys of its BCC header
-	noteDeaths = "deaths" // how many leading entries of x-death the broker has written
+	noteTTL     = "ttl"     // its expiration, in milliseconds
+	noteBCC     = "bcc"     // the routing keys of its BCC header
+	noteDeaths  = "deaths"  // how many leading entries of x-death the broker has written
+	noteRekeyed = "rekeyed" // present if its CC header no longer routes it
 )
 
 type envelope struct {
