@@ -240,7 +240,7 @@ func (c *connection) Tick(now time.Time) {
 	if c.state == running && c.session != nil && c.session.HasDeadlines() {
 		c.checkAckTimeouts()
 	}
-	if c.state == running && !c.conn.Reading() {
+	if c.state != closing && !c.conn.Reading() {
 		c.since = now // it is the broker that waits
 	}
 	switch waited := now.Sub(c.since); {
