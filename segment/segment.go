@@ -6,7 +6,7 @@ package segment
 //	         8  u32  format version
 //	        12  u64  log id
 //	records
-//	index    u64 sequence number and u32 offset, for one record in every 16 KiB
+//	index    u64 sequence number and u32 offset, for one record in every 4 KiB
 //	trailer  u32 offset of the index, u64 xxhash of the index and that offset
 //
 // The index and the trailer are written when the segment is sealed. Apart from
@@ -26,7 +26,7 @@ const (
 
 	segmentMagic       = "LVRTSEGM"
 	segmentSuffix      = ".seg"
-	indexIntervalBytes = 16 << 10
+	indexIntervalBytes = 4 << 10
 	indexEntrySize     = 12
 	trailerSize        = 12
 )
