@@ -35,6 +35,7 @@ type client struct {
 	// held are the unacked delivery tags, and pending those that the open
 	// transaction settles.
 	held, pending []uint64
+	lastTag       uint64
 }
 
 func (c *client) open() *amqp.Channel {

@@ -25,6 +25,8 @@
 //   - A BCC key that is also another key of the message, which RabbitMQ then moves
 //     or drops in x-death.
 //   - The consumer count of a quorum queue in use, where each unacked get is one.
+//   - Holding gets from a quorum queue with tags such as 9 and 10, which a closing
+//     channel requeues in the order of their text.
 //   - Consumers, whose deliveries race with the next step.
 //
 // They also leave out what Leveret accepts on purpose and RabbitMQ refuses, so

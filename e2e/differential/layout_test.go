@@ -103,6 +103,8 @@ func (s *script) drawLayout() {
 
 func (q queue) quorum() bool { return q.args[queueType] == "quorum" }
 
+func (q queue) limited() bool { return q.args[maxLength] != nil || q.args[maxLengthBytes] != nil }
+
 // drawLane gives a work queue its own place for dead letters. Some lead back to
 // it, and then it has no limits: what it dropped would race with what came back.
 func (s *script) drawLane(i int, q queue) {

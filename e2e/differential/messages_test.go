@@ -82,16 +82,27 @@ func (s *script) onlyBlind(blind []any, key string, copies any) []any {
 
 func (s *script) get() {
 	q, noAck := pick(s, slices.Concat(s.work, s.allQueues())...), s.chance(20)
+	if q.limited() && slices.ContainsFunc(s.dead, func(dead queue) bool { return dead.name == q.name }) {
+		noAck = true // a requeue would race with dead letters for the room
+	}
 	s.addMove(s.worker(), func(_ *player, c *client) (string, error) {
+		noAck := noAck || q.quorum() && c.holdsShorterTags()
 		d, ok, err := c.ch.Get(q.name, noAck)
 		if !ok {
 			return "empty", err
 		}
-		if !noAck {
+		if c.lastTag = d.DeliveryTag; !noAck {
 			c.held = append(c.held, d.DeliveryTag)
 		}
 		return showDelivery(d), nil
 	}, "get %s no-ack=%t", q.name, noAck)
+}
+
+// holdsShorterTags reports whether the next tag has more digits than an unacked one.
+func (c *client) holdsShorterTags() bool {
+	return slices.ContainsFunc(slices.Concat(c.held, c.pending), func(tag uint64) bool {
+		return len(fmt.Sprint(tag)) < len(fmt.Sprint(c.lastTag+1))
+	})
 }
 
 // drain shows what is left in a queue.
@@ -146,7 +157,9 @@ func (c *client) release(i int, multiple bool) uint64 {
 	if multiple {
 		from = 0
 	}
-	c.pending = append(c.pending, c.held[from:i+1]...)
+	if c.role == transactional {
+		c.pending = append(c.pending, c.held[from:i+1]...)
+	}
 	c.held = slices.Delete(c.held, from, i+1)
 	return tag
 }
