@@ -97,7 +97,7 @@ func (q *Queue) get(into *segment.Batch, autoAck bool, lp *Loop) (Wait, error) {
 	}
 	q.use(lp)
 	defer q.dispatch(lp)
-	q.trimUnwanted(lp)
+	q.trimUnwanted()
 	q.expire(lp)
 	for level, ok := q.frontLevel(); ok; level, ok = q.frontLevel() {
 		if status := q.take(level, into, lp); status == segment.Taken {

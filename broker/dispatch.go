@@ -24,7 +24,7 @@ func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
 	batch := log.Append(&p.Message)
 	if prompt {
 		q.deal(lp) // a consumer that is ready gets it, whatever the limits and its TTL
-		if q.trimUnwanted(lp); q.wantedSince == 0 && (q.limited() || q.maxPriority > 0) {
+		if q.trimUnwanted(); q.wantedSince == 0 && (q.limited() || q.maxPriority > 0) {
 			q.expire(lp) // before the batch's next message finds the room taken, or overtakes
 		}
 	}
@@ -51,7 +51,7 @@ func (q *Queue) dispatch(lp *Loop) {
 		q.releaseDue(lp)
 	default:
 		q.deal(lp)
-		q.trimUnwanted(lp)
+		q.trimUnwanted()
 		if q.wantedSince == 0 {
 			q.expire(lp)
 		}
@@ -102,7 +102,7 @@ func (q *Queue) take(level uint8, into *segment.Batch, lp *Loop) segment.Status 
 		} else if q.wantedSince != 0 {
 			before = q.wantedSince
 		}
-		if status, _ := q.expireFront(level, before, lp); status == segment.Taken {
+		if status, _ := q.expireFront(level, before); status == segment.Taken {
 			return segment.Empty
 		} else if status != segment.Empty {
 			return status

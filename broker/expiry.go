@@ -57,12 +57,12 @@ func (q *Queue) deadline(h *segment.Head) int64 {
 
 // expireFront discards a level's next message if its deadline is before a time,
 // and otherwise returns Empty and that deadline.
-func (q *Queue) expireFront(level uint8, before int64, lp *Loop) (status segment.Status, deadline int64) {
+func (q *Queue) expireFront(level uint8, before int64) (status segment.Status, deadline int64) {
 	deadline = never
 	status = q.discardFront(level, expired, func(h segment.Head) bool {
 		deadline = q.deadline(&h)
 		return deadline < before
-	}, lp)
+	})
 	return status, deadline
 }
 
@@ -80,7 +80,7 @@ func (q *Queue) discardExpired(lp *Loop) {
 		if !ok || q.ttlMs == none && !q.logs[level].HasTimed() {
 			return
 		}
-		status, deadline := q.expireFront(level, lp.nowMs+1, lp)
+		status, deadline := q.expireFront(level, lp.nowMs+1)
 		if status == segment.Empty && !q.logs[level].Drained() {
 			q.setAlarm(deadline, lp)
 			return

@@ -64,7 +64,7 @@ func (q *Queue) doom(level uint8, seq uint64, why cause) {
 
 // discardFront dooms a level's next message if it passes a test. It returns Cold
 // also when the queue has to pause, after which it is serviced.
-func (q *Queue) discardFront(level uint8, why cause, test func(segment.Head) bool, lp *Loop) segment.Status {
+func (q *Queue) discardFront(level uint8, why cause, test func(segment.Head) bool) segment.Status {
 	log, stalled := q.logs[level], false
 	fresh := !log.HasReturned()
 	seq, status := log.Peek(func(h segment.Head) bool {
@@ -76,8 +76,6 @@ func (q *Queue) discardFront(level uint8, why cause, test func(segment.Head) boo
 	case stalled:
 		q.stalled = true
 		return segment.Cold
-	case status == segment.Unsynced:
-		q.awaitSync(log, lp)
 	case status == segment.Taken:
 		if q.doom(level, seq, why); q.quorum {
 			q.advance(level, fresh)

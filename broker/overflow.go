@@ -38,15 +38,15 @@ func (q *Queue) refuses(size int) bool {
 
 // trimUnwanted trims the queue unless a consumer is ready for its messages, and
 // waits only for them to be synced or loaded.
-func (q *Queue) trimUnwanted(lp *Loop) {
+func (q *Queue) trimUnwanted() {
 	if len(q.rings) == 0 {
-		q.trim(lp)
+		q.trim()
 	}
 }
 
 // trim drops messages from the front while the queue is over a limit. If the front
 // is on disk it stops, and goes on when that has been loaded.
-func (q *Queue) trim(lp *Loop) {
+func (q *Queue) trim() {
 	if !q.limited() {
 		return
 	} else if q.overflow != dropHead {
@@ -58,7 +58,7 @@ func (q *Queue) trim(lp *Loop) {
 		if !ok {
 			return
 		}
-		status := q.discardFront(level, maxLength, func(segment.Head) bool { return true }, lp)
+		status := q.discardFront(level, maxLength, func(segment.Head) bool { return true })
 		if status != segment.Taken && status != segment.Empty {
 			return
 		}

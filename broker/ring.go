@@ -43,7 +43,7 @@ func (q *Queue) leaveRing(c *Consumer) {
 }
 
 func (q *Queue) attach(c *Consumer, lp *Loop) {
-	q.trimUnwanted(lp)
+	q.trimUnwanted()
 	if q.consumers == nil {
 		q.consumers = make(map[*Consumer]struct{})
 	}

@@ -32,7 +32,7 @@ func (st *settlement) apply(lp *Loop) {
 	if !q.deleted {
 		st.act(q)
 		if st.outcome == Requeue {
-			q.trim(lp) // before any consumer can have them again
+			q.trim() // before any consumer can have them again
 		}
 	}
 	if !c.getter {

@@ -67,6 +67,9 @@ func (l *Log) Take(into *Batch) Status {
 		if status != Taken {
 			return status
 		}
+		if len(l.barriers) > 0 && l.barred(r.seq()) {
+			return Unsynced
+		}
 		if status = l.emit(at, r, into); status == Cold {
 			return Cold
 		}
@@ -87,7 +90,8 @@ type Head struct {
 }
 
 // Peek shows the oldest ready message to a test, and if that passes takes the
-// message without reading its body. It returns Empty if the test fails.
+// message without reading its body. It returns Empty if the test fails. It does
+// not wait for a sync, since a message that is taken in this way is not delivered.
 func (l *Log) Peek(take func(Head) bool) (uint64, Status) {
 	at, r, status := l.front()
 	if status != Taken {
@@ -128,8 +132,6 @@ func (l *Log) front() (*reader, record, Status) {
 	r, status := l.peek(&l.cursor)
 	if status == Empty {
 		l.forgetLost()
-	} else if status == Taken && len(l.barriers) > 0 && l.barred(r.seq()) {
-		status = Unsynced
 	}
 	return &l.cursor, r, status
 }
