@@ -27,10 +27,10 @@ const (
 	// have expired. That is also what it does in one turn of a loop.
 	maxDoomed = 2048
 	// Messages are forwarded in rounds of this size.
-	forwardRoundMessages = 512
+	forwardRoundMessages = 256
 	forwardRoundBytes    = 1 << 20
-	// A loop forwards this much in one turn, in messages or in units of their
-	// bytes: more than one read can doom in one queue. Past it, publishers wait.
+	// A loop forwards this much in one turn, in copies of messages or of units of
+	// their bytes: more than one read can doom in one queue. Past it, publishers wait.
 	forwardsPerTurn  = 16 << 10
 	forwardUnitBytes = 1 << 10
 	// retryMs is the wait before dead letters that nobody took are offered again.
@@ -238,7 +238,6 @@ func (q *Queue) endRound(round []doomed, lp *Loop) {
 // redirect returns the loop's parcel, made of a message that leaves the queue.
 func (q *Queue) redirect(r *Record, why cause, lp *Loop) *parcel {
 	d := &lp.draft
-	lp.forwarded += 1 + (len(r.Envelope)+min(len(r.Body), LargeBodyBytes))/forwardUnitBytes
 	d.open(r.Envelope, &d.decoded)
 	d.bcc = arrayField(d.notes, noteBCC)
 	if why == delayOver {
@@ -246,6 +245,7 @@ func (q *Queue) redirect(r *Record, why cause, lp *Loop) *parcel {
 	} else {
 		q.deadLetter(why, lp)
 	}
+	lp.forwarded += (1 + len(lp.parcel.queues)) * (1 + (len(r.Envelope)+min(len(r.Body), LargeBodyBytes))/forwardUnitBytes)
 	return lp.pack(r.Body, r.Shared)
 }
 

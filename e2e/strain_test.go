@@ -37,12 +37,16 @@ func TestFullQueuesThatDeadLetterToEachOtherLetOthersThrough(t *testing.T) {
 		b := startBroker(t, "--loops", "1", "--memory-budget", "32MiB")
 		c := b.connect().unconfirmedSibling()
 		// The copies of one message number in the billions before every cycle is cut.
+		storm := c.durableExchange("fanout")
 		for range 13 {
-			c.bind(c.declare(maxLength(0), overflow(mode), amqp.Table{"x-dead-letter-exchange": "amq.fanout"}), "amq.fanout", "")
+			c.bind(c.declare(maxLength(0), overflow(mode), amqp.Table{"x-dead-letter-exchange": storm}), storm, "")
 		}
-		must(t, c.Publish("amq.fanout", "", false, false, amqp.Publishing{}))
+		must(t, c.Publish(storm, "", false, false, amqp.Publishing{}))
 		other := b.connect()
-		equal(t, "messages in a new queue", other.inspect(other.declare()).Messages, 0)
+		q := other.declare()
+		must(t, other.ExchangeDelete(storm, false, false))
+		other.persist("", q, "after")
+		other.holds(q, "after")
 		b.stop()
 	}
 }

@@ -177,14 +177,23 @@ func (ch *channel) reply(noWait bool, m codec.Method) {
 	}
 }
 
-// replyAfter holds up the connection, and the reply, until a wait is over. The
-// reply must have no view of the input.
-func (ch *channel) replyAfter(wait broker.Wait, noWait bool, m codec.Method) {
+// replyAfter holds up the connection until a wait is over, and then replies unless
+// the result is an error. The reply must have no view of the input.
+func (ch *channel) replyAfter(wait broker.Wait, result func() error, noWait bool, m codec.Method) error {
 	if wait == nil {
-		ch.reply(noWait, m)
-		return
+		return ch.replyUnless(result(), noWait, m)
 	}
-	ch.conn.conn.Park(wait, func() { ch.reply(noWait || ch.broker == nil, m) })
+	c, method := ch.conn, ch.conn.method
+	c.conn.Park(wait, func() {
+		if ch.broker == nil { // a delivery has timed out meanwhile
+			return
+		}
+		if err := ch.replyUnless(result(), noWait, m); err != nil {
+			c.method = method
+			c.fail(ch, err)
+		}
+	})
+	return nil
 }
 
 func (ch *channel) replyUnless(err error, noWait bool, m codec.Method) error {
@@ -198,18 +207,6 @@ func (ch *channel) commit() error {
 	wait, result, err := ch.broker.Commit()
 	if err != nil {
 		return err
-	} else if wait == nil {
-		return ch.replyUnless(result(), false, &codec.TxCommitOk{})
 	}
-	c := ch.conn
-	c.conn.Park(wait, func() {
-		if ch.broker == nil { // a delivery has timed out meanwhile
-			return
-		}
-		if err := ch.replyUnless(result(), false, &codec.TxCommitOk{}); err != nil {
-			c.method = codec.IDTxCommit
-			c.fail(ch, err)
-		}
-	})
-	return nil
+	return ch.replyAfter(wait, result, false, &codec.TxCommitOk{})
 }

@@ -26,12 +26,10 @@ func (ch *channel) queueName(name string) (string, error) {
 	return ch.lastQueue, nil
 }
 
-// answer replies to a change of topology once it is stored, unless it has failed.
+// answer replies to a request about topology, or refuses it, once all that the
+// answer rests on is stored.
 func (ch *channel) answer(err error, noWait bool, m codec.Method) error {
-	if err == nil {
-		ch.replyAfter(ch.conn.session.Committed(), noWait, m)
-	}
-	return err
+	return ch.replyAfter(ch.conn.session.Committed(), func() error { return err }, noWait, m)
 }
 
 func (ch *channel) declareExchange(m *codec.ExchangeDeclare) (err error) {
@@ -90,10 +88,7 @@ func (ch *channel) purge(m *codec.QueuePurge) error {
 		return err
 	}
 	messages, wait, err := ch.conn.session.Purge(name)
-	if err == nil {
-		ch.replyAfter(wait, m.NoWait, &codec.QueuePurgeOk{MessageCount: count(messages)})
-	}
-	return err
+	return ch.replyAfter(wait, func() error { return err }, m.NoWait, &codec.QueuePurgeOk{MessageCount: count(messages)})
 }
 
 func (ch *channel) bind(m *codec.QueueBind) error {
