@@ -17,7 +17,7 @@ func (s *Session) Admit() Wait {
 }
 
 func (lp *Loop) congested() bool {
-	return lp.broker.store.Congested() || lp.behind() || lp.turnedAwayBytes > lp.broker.cfg.Storage.MemoryBudget/32
+	return lp.broker.store.Congested() || lp.behind() || lp.turnedAwayBytes*32 > lp.broker.cfg.Storage.MemoryBudget
 }
 
 // Reserve returns a buffer for a large body that is about to arrive, or what to

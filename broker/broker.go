@@ -51,6 +51,8 @@ type Broker struct {
 	loops  []*Loop
 	access access
 
+	topologyVersion atomic.Uint64 // changes whenever a route or a permission may have
+
 	submitted, committed atomic.Uint64 // changes to meta.db
 	receivingBytes       atomic.Int64  // of large bodies that are on their way in
 	transactionBytes     atomic.Int64  // of messages in open transactions
@@ -149,6 +151,7 @@ func (b *Broker) lockTopology() {
 }
 
 func (b *Broker) unlockTopology() {
+	b.topologyVersion.Add(1)
 	for _, lp := range b.loops {
 		lp.topology.Unlock()
 	}

@@ -26,6 +26,7 @@ type exchange struct {
 	arguments codec.Table
 	matcher   matcher
 	byTopic   bool
+	byContent bool   // it looks at properties
 	alternate []byte // the name of the exchange for what matches no binding, or nil
 	delayed   *Queue // holds the messages of an x-delayed-message exchange
 	bindings  map[binding]struct{}
@@ -48,7 +49,7 @@ func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange 
 		ExchangeSpec: spec, vhost: v, arguments: arguments, matcher: matchers[typ](arguments),
 		byTopic: typ == "topic", alternate: textArgument(arguments, "alternate-exchange"),
 	}
-	x.exchange = x
+	x.exchange, x.byContent = x, typ == "headers" || typ == hashType || spec.Type == delayedType
 	v.broker.addEndpoint(&x.endpoint)
 	v.exchanges[spec.Name] = x
 	v.broker.exchanges++
@@ -57,6 +58,7 @@ func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange 
 
 // route adds to the matches what the exchange passes a draft on to.
 func (x *exchange) route(d *draft, matches *router.Matches) {
+	d.byContent = d.byContent || x.byContent
 	if x.delayed != nil && delayOf(&d.decoded) > 0 {
 		matches.Add(x.delayed.dest)
 		return

@@ -251,7 +251,7 @@ func (q *Queue) redirect(r *Record, why cause, lp *Loop) *parcel {
 
 // routeFrom routes the loop's draft from an exchange, which may have gone.
 func (lp *Loop) routeFrom(v *vhost, exchange []byte) {
-	lp.parcel.queues = lp.parcel.queues[:0]
+	lp.forgetRoute()
 	lp.topology.Lock()
 	defer lp.topology.Unlock()
 	if x := v.exchange(exchange); x != nil {

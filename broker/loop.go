@@ -39,14 +39,15 @@ type Loop struct {
 	blobWrites      int
 
 	// Scratch space:
-	matches router.Matches
-	draft   draft
-	parcel  parcel
-	death   deathSpace
-	round   []doomed
-	counted []byte // envelopes with their delivery counts
-	ranges  segment.Ranges
-	tasks   []func()
+	matches   router.Matches
+	draft     draft
+	lastRoute lastRoute
+	parcel    parcel
+	death     deathSpace
+	round     []doomed
+	counted   []byte // envelopes with their delivery counts
+	ranges    segment.Ranges
+	tasks     []func()
 
 	watching atomic.Bool // it has confirms or waiters that the disk will release
 	mailbox  mailbox

@@ -36,8 +36,11 @@ func (m keyMatcher) bind(bd binding)               { m.Bind(bd.key, bd.target.de
 func (m keyMatcher) unbind(bd binding)             { m.Unbind(bd.key, bd.target.dest) }
 
 func (m keyMatcher) match(d *draft, matches *router.Matches) {
-	for key := range d.keys {
-		m.Route(key, matches)
+	m.Route(d.key, matches)
+	if d.cc != nil || d.bcc != nil {
+		for key := range d.copyKeys {
+			m.Route(key, matches)
+		}
 	}
 }
 

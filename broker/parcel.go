@@ -12,9 +12,10 @@ import (
 // one, whose buffers serve message after message.
 type draft struct {
 	envelope
-	decoded codec.Properties // of the envelope's properties
-	cc, bcc codec.Array      // further routing keys
-	timed   bool             // its notes have a TTL
+	decoded   codec.Properties // of the envelope's properties
+	cc, bcc   codec.Array      // further routing keys
+	byContent bool             // its route depends on its properties
+	timed     bool             // its notes have a TTL
 
 	noteSpace, headerSpace codec.Table
 	propertySpace          [2][]byte // used in turn, since each edit reads the last

@@ -16,13 +16,18 @@ func (q *Queue) levelOf(priority uint8) uint8 {
 
 // log returns a level's log, and makes it if need be.
 func (q *Queue) log(level uint8) *segment.Log {
+	if int(level) < len(q.logs) && q.logs[level] != nil {
+		return q.logs[level]
+	}
+	return q.addLog(level)
+}
+
+func (q *Queue) addLog(level uint8) *segment.Log {
 	for len(q.logs) <= int(level) {
 		q.logs = append(q.logs, nil)
 	}
-	if q.logs[level] == nil {
-		owner := segment.Owner{Mutex: &q.mu, OnLoaded: q.wake, Durable: q.stored, Synced: q.quorum}
-		q.logs[level] = q.vhost.broker.store.Log(q.id<<levelBits|uint64(level), owner)
-	}
+	owner := segment.Owner{Mutex: &q.mu, OnLoaded: q.wake, Durable: q.stored, Synced: q.quorum}
+	q.logs[level] = q.vhost.broker.store.Log(q.id<<levelBits|uint64(level), owner)
 	return q.logs[level]
 }
 

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"bytes"
+
 	"cmp"
 
 	"github.com/leveretmq/leveret/codec"
@@ -95,6 +97,9 @@ func (ch *Channel) interpret(d *draft) error {
 
 // readCopies finds the CC and BCC headers, and moves the second into the notes.
 func (d *draft) readCopies() error {
+	if !bytes.Contains(d.decoded.Headers(), []byte("CC")) { // far quicker than reading the table
+		return nil
+	}
 	var blind codec.Value
 	for name, v := range d.decoded.Headers().All() {
 		if string(name) != "CC" && string(name) != "BCC" {
@@ -135,11 +140,8 @@ func emptyTable(space codec.Table) codec.Table {
 	return space[:0]
 }
 
-// keys yields the draft's routing key, and those of CC and BCC.
-func (d *draft) keys(yield func([]byte) bool) {
-	if !yield(d.key) || len(d.cc)+len(d.bcc) == 0 {
-		return
-	}
+// copyKeys yields the routing keys of the draft's CC and BCC.
+func (d *draft) copyKeys(yield func([]byte) bool) {
 	for _, keys := range [...]codec.Array{d.cc, d.bcc} {
 		for v := range keys.All() {
 			if key, _ := v.Bytes(); v.Kind() == codec.KindString && len(key) <= codec.MaxShortString && !yield(key) {
@@ -165,41 +167,4 @@ func (s *Session) refuseTarget(x *exchange) error {
 		return errorf(AccessRefused, "cannot publish to internal %s", x)
 	}
 	return nil
-}
-
-// route routes the loop's draft for a publisher.
-func (s *Session) route() error {
-	lp := s.loop
-	lp.topology.Lock()
-	defer lp.topology.Unlock()
-	x := s.vhost.exchange(lp.draft.exchange)
-	switch {
-	case x == nil || x.Internal:
-		return s.refuseTarget(x)
-	case x.byTopic:
-		for key := range lp.draft.keys {
-			if err := s.authorizeTopic(mayWrite, x.Name, key); err != nil {
-				return err
-			}
-		}
-	}
-	lp.route(x)
-	return nil
-}
-
-// route leaves the queues that the draft reaches from an exchange in the loop's
-// parcel. Exchanges join the matches as queues do, so each is visited once, and a
-// cycle ends. A share of the topology lock is held.
-func (lp *Loop) route(x *exchange) {
-	p, matches := &lp.parcel, &lp.matches
-	p.queues = p.queues[:0]
-	matches.Reset()
-	x.route(&lp.draft, matches)
-	for i := 0; i < len(matches.List()); i++ { //nolint:intrange // the list grows
-		if e := lp.broker.endpoints[matches.List()[i]]; e.exchange != nil {
-			e.exchange.route(&lp.draft, matches)
-		} else if e.queue.routable.Load() {
-			p.queues = append(p.queues, e.queue)
-		}
-	}
 }

@@ -86,7 +86,10 @@ func (v *vhost) createQueue(spec QueueSpec, arguments codec.Table, owner *Sessio
 			ID: q.id, VHost: v.name, Name: spec.Name, AutoDelete: spec.AutoDelete, Arguments: arguments,
 		}))
 	}
-	b.commit(func() { q.routable.Store(true) }, changes...)
+	b.commit(func() {
+		q.routable.Store(true)
+		b.topologyVersion.Add(1)
+	}, changes...)
 	return q
 }
 

@@ -13,12 +13,27 @@ type reader struct {
 	buf    *buffer.Buffer // the chunk or the mapping
 	offset int
 	seg    *segment // nil in the tail
+	warmTo int      // see warm
+	warmed byte
 }
 
 func (r *reader) leave(buf *buffer.Buffer) {
 	if r.buf == buf {
 		*r = reader{seq: r.seq}
 	}
+}
+
+// warm brings the next few records of a chunk into the processor's cache. Each
+// record's place is known only from the one before, so reading them one by one
+// would wait for memory at every record, whereas these loads overlap.
+func (r *reader) warm(data []byte) {
+	const aheadBytes, lineBytes = 8 << 10, 64
+	r.warmTo = min(r.offset+aheadBytes, len(data))
+	var sum byte
+	for ahead, i := data[r.offset:r.warmTo], 0; i < len(ahead); i += lineBytes {
+		sum += ahead[i]
+	}
+	r.warmed = sum // so that the loads are not optimized away
 }
 
 // peek moves a reader to the first record from its sequence number on that is not
@@ -37,6 +52,9 @@ func (l *Log) peek(at *reader) (record, Status) {
 			continue
 		}
 		for data := at.buf.B; at.offset < len(data); {
+			if at.offset >= at.warmTo {
+				at.warm(data)
+			}
 			r := recordAt(data, at.offset)
 			if r.seq() >= at.seq {
 				return r, Taken
@@ -118,6 +136,6 @@ func (l *Log) seekTail(at *reader) Status {
 		}
 		return Empty
 	}
-	at.buf, at.offset = l.tail[i].buf, 0
+	at.buf, at.offset, at.warmTo = l.tail[i].buf, 0, 0
 	return Taken
 }

@@ -188,9 +188,12 @@ func (l *Log) emit(at *reader, r record, into *Batch) (status Status) {
 	if into.last != at.buf {
 		into.last, into.pins = at.buf, append(into.pins, at.buf.Retain())
 	}
-	into.Records = append(into.Records, Record{Seq: r.seq(), Envelope: r.envelope(), Body: data, Shared: shared})
+	// Set in place: a literal would be built on the stack, and stall on being copied.
+	into.Records = append(into.Records, Record{})
+	added := into.Last()
+	added.Seq, added.Envelope, added.Body, added.Shared = r.seq(), r.envelope(), data, shared
 	if len(l.counts) > 0 {
-		into.Last().Count = l.counts[r.seq()]
+		added.Count = l.counts[added.Seq]
 	}
 	return Taken
 }
