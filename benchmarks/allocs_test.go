@@ -6,6 +6,7 @@ package benchmarks
 
 import (
 	"runtime"
+	"runtime/debug"
 	"testing"
 )
 
@@ -26,9 +27,11 @@ func TestPublishRouteDeliverAndAckAllocateNothingPerMessage(t *testing.T) {
 				runtime.ReadMemStats(&after)
 				return float64(after.Mallocs - before.Mallocs)
 			}
-			run(short)
-			// Pools refill after a garbage collection, and grow with a deeper backlog.
-			// That passes, whereas a cost for each message shows in every try.
+			// The garbage from declaring would start collections, which empty the pools.
+			defer debug.SetGCPercent(debug.SetGCPercent(-1))
+			run(short + extra)
+			// Pools still grow with a deeper backlog. That passes, whereas a cost for
+			// each message shows in every try.
 			for range tries {
 				fixed := mallocs(short)
 				each := (mallocs(short+extra) - fixed) / extra
