@@ -183,3 +183,10 @@ func (s *Store) mapBlob(path string) (*buffer.Buffer, error) {
 	}
 	return buffer.Wrap(data[fileHeaderSize:], func() { s.errand(mapping.Unmap) }), nil
 }
+
+// DropBlob undoes WriteBlob for a message that will not be appended after all.
+func (l *Log) DropBlob(m *Message) {
+	if l.NeedsBlob(m) {
+		l.deadBlobs = append(l.deadBlobs, m.blob)
+	}
+}
