@@ -95,7 +95,7 @@ func (ch *Channel) Commit() (Wait, func() error, error) {
 			}
 		}
 		lp.broker.transactionBytes.Add(-tx.bytes)
-		lp.settling.apply(lp)
+		lp.Deliver() // what has just been published meets its fate before what is settled
 		lp.settling.batch = 0
 		tx.sortSettled()
 		for i := range tx.settled {
