@@ -106,7 +106,12 @@ func TestDeletingAVirtualHostClosesItsConnectionsAndEmptiesIt(t *testing.T) {
 	c.consume(q).gets("1", "2")
 	closed := c.conn.NotifyClose(make(chan *amqp.Error, 1))
 	u.remove("vhosts/" + u.vhost)
-	equal(t, "reason", refused(t, receive(t, closed), amqp.ConnectionForced), "CONNECTION_FORCED - vhost '"+u.vhost+"' is deleted")
+	reason, prefix := refused(t, receive(t, closed), amqp.ConnectionForced), "CONNECTION_FORCED - vhost '"+u.vhost+"' is "
+	// RabbitMQ closes the connection both for the deletion and for the stop of the
+	// host's processes, and the first of the two gives the reason.
+	if binaryPath != "" || reason != prefix+"down" {
+		equal(t, "reason", reason, prefix+"deleted")
+	}
 	elsewhere.roundTrip()
 
 	u.put("vhosts/"+u.vhost, "")
