@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -10,11 +11,13 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/leveretmq/leveret"
+	"github.com/alecthomas/kong"
+
+	"github.com/leveretmq/leveret/internal/cli"
 )
 
 const (
-	exitFailure = 1 // the broker could not start, go on or stop
+	exitFailure = 1 // the broker could not start, go on or stop, or a command failed
 	exitUsage   = 2 // a command or setting is wrong
 )
 
@@ -32,15 +35,21 @@ func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) 
 		report(stderr, err)
 		return exitUsage
 	}
-	if inv.command == "version" {
-		fmt.Fprintln(stdout, "leveret", leveret.Version())
+	if inv.parsed.Command() == "serve" {
+		err = serve(ctx, inv, stderr)
+	} else {
+		inv.parsed.BindTo(ctx, (*context.Context)(nil))
+		err = inv.parsed.Run(&cli.Process{Stdin: os.Stdin, Stdout: stdout, Stderr: stderr, Environ: environ})
+	}
+	if err == nil {
 		return 0
 	}
-	if err := serve(ctx, inv, stderr); err != nil {
-		report(stderr, err)
-		return exitFailure
+	report(stderr, err)
+	var coder kong.ExitCoder
+	if errors.As(err, &coder) {
+		return coder.ExitCode()
 	}
-	return 0
+	return exitFailure
 }
 
 // report writes err as one line, even if it joins several errors.

@@ -12,11 +12,6 @@ import (
 	"github.com/leveretmq/leveret"
 )
 
-type commands struct {
-	Serve   settings `cmd:"" help:"Run the broker."`
-	Version struct{} `cmd:"" help:"Print the version."`
-}
-
 // settings is the one list of what can be set. Each flag here is also an
 // environment variable and, but for --config, a key of the file.
 type settings struct {
@@ -89,7 +84,7 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 
 // An invocation is a command with its settings gathered from every source.
 type invocation struct {
-	command  string
+	parsed   *kong.Context
 	settings settings
 	warnings []string // about variables that were ignored
 }
@@ -111,7 +106,7 @@ func parse(args, environ []string) (invocation, error) {
 		return invocation{}, err
 	}
 	if parsed.Command() != "serve" {
-		return invocation{command: parsed.Command()}, nil
+		return invocation{parsed: parsed}, nil
 	}
 
 	// Kong's own sources would rank the file above variables, take an empty
@@ -140,5 +135,5 @@ func parse(args, environ []string) (invocation, error) {
 	if err := cli.Serve.config(io.Discard).Validate(); err != nil {
 		return invocation{}, err
 	}
-	return invocation{command: parsed.Command(), settings: cli.Serve, warnings: warnings}, nil
+	return invocation{parsed: parsed, settings: cli.Serve, warnings: warnings}, nil
 }
