@@ -20,7 +20,9 @@ const (
 	// readTimeout is for a whole request, and for the wait for the next.
 	readTimeout = 10 * time.Second
 	// writeTimeout includes the wait for two password hashes and a commit.
-	writeTimeout   = 30 * time.Second
+	writeTimeout = 30 * time.Second
+	// waitTimeout is how long a request waits for the broker, such as for room to publish.
+	waitTimeout    = 25 * time.Second
 	maxHeaderBytes = 64 << 10
 	maxBodyBytes   = 256 << 10
 	maxConnections = 128
@@ -101,15 +103,15 @@ func (s *Server) Close() error {
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.URL.Path {
 	case "/health/live":
-		health(true).write(w)
+		health(true).write(w, r)
 	case "/health/ready":
-		health(s.attached.Load() != nil).write(w)
+		health(s.attached.Load() != nil).write(w, r)
 	default:
 		answer, err := s.serveAPI(w, r)
 		if err != nil {
 			answer = explain(err)
 		}
-		answer.write(w)
+		answer.write(w, r)
 	}
 }
 

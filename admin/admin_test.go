@@ -90,7 +90,7 @@ func TestOnlyLivenessSucceedsWithoutABroker(t *testing.T) {
 
 func TestOtherPathsAreRefusedByName(t *testing.T) {
 	s := attachedSite(t)
-	for _, path := range []string{"/", "/metrics", "/api/queues", "/api/permissions//guest", "/api/users//"} {
+	for _, path := range []string{"/nothing", "/api/stream/connections", "/api/permissions//guest", "/api/users//"} {
 		s.answers("GET "+path, "", 501, "not supported")
 	}
 	s.answers("POST /api/users/ann", "", 405, "")

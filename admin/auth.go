@@ -1,31 +1,15 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/leveretmq/leveret/broker"
 )
-
-// A role is the tags of which a user needs one.
-type role struct {
-	name string
-	tags []string
-}
-
-var (
-	manager       = role{"management", []string{"management", "policymaker", "monitoring", broker.AdministratorTag}}
-	monitor       = role{"monitor", []string{"monitoring", broker.AdministratorTag}}
-	administrator = role{"administrator", []string{broker.AdministratorTag}}
-)
-
-func (r role) includes(user broker.User) bool {
-	return slices.ContainsFunc(user.Tags(), func(tag string) bool { return slices.Contains(r.tags, tag) })
-}
 
 var (
 	errNoLogin = &refusal{status: http.StatusUnauthorized}
@@ -40,7 +24,11 @@ func checkHeaders(w http.ResponseWriter, r *http.Request) error {
 		return errCrossSite
 	}
 	if _, _, ok := r.BasicAuth(); !ok {
-		w.Header().Set("WWW-Authenticate", `Basic realm="Leveret Management"`)
+		// A challenge to a page's script would open the browser's own dialog, and the
+		// browser would then remember that login beyond the page's logout.
+		if mode := r.Header.Get("Sec-Fetch-Mode"); mode == "navigate" || mode == "" && r.Referer() == "" {
+			w.Header().Set("WWW-Authenticate", `Basic realm="Leveret Management"`)
+		}
 		return errNoLogin
 	}
 	return nil
@@ -52,7 +40,8 @@ func crossSite(r *http.Request) bool {
 	if site := r.Header.Get("Sec-Fetch-Site"); site != "" {
 		return site != "same-origin" && site != "none"
 	}
-	if origin := r.Header.Get("Origin"); origin != "" {
+	// Over plain HTTP to any host but loopback, browsers send only these.
+	if origin := cmp.Or(r.Header.Get("Origin"), r.Referer()); origin != "" {
 		parsed, err := url.Parse(origin)
 		return err != nil || !strings.EqualFold(parsed.Host, r.Host)
 	}
@@ -71,7 +60,8 @@ func origin(r *http.Request) broker.Origin {
 }
 
 // authorize logs the caller in, and checks its role.
-func (s *Server) authorize(r *request, hr *http.Request, needed role) (err error) {
+func (s *Server) authorize(r *request, needed role) (err error) {
+	hr := r.http
 	name, password, _ := hr.BasicAuth()
 	over := make(chan struct{})
 	attempt := r.broker.Login(name, []byte(password), origin(hr), func() { close(over) })
@@ -88,12 +78,7 @@ func (s *Server) authorize(r *request, hr *http.Request, needed role) (err error
 	} else if err != nil {
 		return err
 	}
-	for _, role := range []role{manager, needed} {
-		if !role.includes(r.caller) {
-			return &refusal{http.StatusUnauthorized, "not_authorised", "Not " + role.name + " user"}
-		}
-	}
-	return nil
+	return cmp.Or(manager.check(r), needed.check(r))
 }
 
 const maxLoggedNameBytes = 255

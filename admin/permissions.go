@@ -2,6 +2,23 @@ package admin
 
 import "github.com/leveretmq/leveret/broker"
 
+var permissionRoutes = []route{
+	{path: "permissions", who: administrator, methods: methods{"GET": listPermissions}},
+	{path: "users/{user}/permissions", who: administrator, methods: methods{"GET": listPermissions}},
+	{path: "vhosts/{vhost}/permissions", who: administrator, methods: methods{"GET": listPermissions}},
+	{path: "permissions/{vhost}/{user}", who: administrator, methods: permissionMethods},
+	{path: "topic-permissions", who: administrator, methods: methods{"GET": listTopicPermissions}},
+	{path: "users/{user}/topic-permissions", who: administrator, methods: methods{"GET": listTopicPermissions}},
+	{path: "vhosts/{vhost}/topic-permissions", who: administrator, methods: methods{"GET": listTopicPermissions}},
+	{path: "topic-permissions/{vhost}/{user}", who: administrator, methods: topicPermissionMethods},
+	{path: "topic-permissions/{vhost}/{user}/{exchange}", who: administrator, methods: topicPermissionMethods},
+}
+
+var (
+	permissionMethods      = methods{"GET": getPermission, "PUT": putPermission, "DELETE": deletePermission}
+	topicPermissionMethods = methods{"GET": getTopicPermissions, "PUT": putTopicPermission, "DELETE": deleteTopicPermissions}
+)
+
 type permissionJSON struct {
 	User      string `json:"user"`
 	VHost     string `json:"vhost"`

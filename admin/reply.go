@@ -8,7 +8,8 @@ import (
 	"github.com/leveretmq/leveret/broker"
 )
 
-// A reply is a status and a body, which is sent as JSON unless it is nil.
+// A reply is a status and a body, which is sent as JSON unless it is nil or an
+// http.Handler. That writes the whole response itself, and must not use the broker.
 type reply struct {
 	status int
 	body   any
@@ -34,14 +35,21 @@ func listOf[T, J any](items []T, form func(T) J) reply {
 	return found(list)
 }
 
-func (r reply) write(w http.ResponseWriter) {
+func (r reply) write(w http.ResponseWriter, hr *http.Request) {
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if r.body == nil {
+	if handler, ok := r.body.(http.Handler); ok {
+		handler.ServeHTTP(w, hr)
+		return
+	} else if r.body == nil {
 		w.WriteHeader(r.status)
 		return
 	}
-	text, _ := json.Marshal(r.body) // bodies are made of strings and booleans
+	text, err := json.Marshal(r.body)
+	if err != nil {
+		explain(err).write(w, hr)
+		return
+	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(r.status)
 	_, _ = w.Write(text) // the client may have gone
@@ -59,15 +67,19 @@ func (r *refusal) Error() string { return r.Reason }
 var (
 	errNotFound    = &refusal{http.StatusNotFound, "Object Not Found", "Not Found"}
 	errNotReady    = unavailable("the broker is starting or stopping")
+	errTimeout     = unavailable("the broker did not get to the request in time")
 	errUnsupported = &refusal{
 		http.StatusNotImplemented, "not_implemented",
-		"metrics, the web console and this part of the management API are not supported; see /health/live, " +
-			"/health/ready, /api/whoami, /api/users, /api/vhosts, /api/permissions and /api/topic-permissions",
+		"this path is not supported; docs/http-api.md lists those that are",
 	}
 )
 
 func badRequest(reason string) *refusal {
 	return &refusal{http.StatusBadRequest, "bad_request", reason}
+}
+
+func notAuthorised(reason string) *refusal {
+	return &refusal{http.StatusUnauthorized, "not_authorised", reason}
 }
 
 func unavailable(reason string) *refusal {
@@ -88,6 +100,8 @@ func explain(err error) reply {
 	case ok:
 	case kind == broker.NotFound:
 		r = errNotFound
+	case kind == broker.AccessRefused || kind == broker.NotAllowed:
+		r = notAuthorised(err.Error())
 	case kind == broker.ResourceExhausted:
 		r = unavailable(err.Error())
 	case kind != 0:

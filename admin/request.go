@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/leveretmq/leveret/broker"
@@ -12,12 +14,31 @@ import (
 
 // A request is a call of the management API by somebody who may make it.
 type request struct {
-	ctx    context.Context // ends when the broker begins to stop
-	broker *broker.Broker
+	ctx    context.Context // ends when the broker begins to stop, or after waitTimeout
+	server *Server
+	broker *broker.Broker // nil on a public route
 	caller broker.User
+	http   *http.Request
+	header http.Header // of the response
+	query  url.Values
 	body   []byte
-	// The names in its path; empty where the route has none.
+	// names has those in its path, by what the route calls them. The three commonest
+	// are fields too, which are empty where the route has none.
+	names                 map[string]string
 	user, vhost, exchange string
+}
+
+// visit lets the caller use the virtual host in the path as an AMQP client would.
+func (r *request) visit(use func(*broker.Visit) error) error {
+	if _, err := r.broker.FindVHost(r.vhost); err != nil {
+		return err
+	}
+	return r.broker.Visit(r.ctx, r.caller, r.vhost, use)
+}
+
+// change is a visit for one declare, delete, bind or unbind.
+func (r *request) change(change func(*broker.Session) error) error {
+	return r.visit(func(v *broker.Visit) error { return v.Change(change) })
 }
 
 // decode reads the body into a struct. An empty body is an empty object. No error
@@ -30,6 +51,8 @@ func (r *request) decode(into any) error {
 	err := json.Unmarshal(text, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
 		return badRequest(mismatch.Field + " has the wrong type")
+	} else if refused, ok := errors.AsType[*refusal](err); ok {
+		return refused
 	} else if err != nil {
 		return badRequest("not_json")
 	}

@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,103 +16,124 @@ import (
 // methods has the handlers of one path.
 type methods map[string]func(*request) (reply, error)
 
+// A route is a path, and who may do what there. An http.ServeMux would not do: it
+// redirects names such as "..", and its wildcards do not match %2F, the default
+// virtual host.
 type route struct {
-	path    string // below /api/
+	// path is below /api/, unless it starts with a slash. A segment in braces is a
+	// name, which is never empty. A last one of {rest...} takes all that is left.
+	path    string
 	who     role
 	methods methods
+	// changer, if it is set, takes the place of who for any method but GET.
+	changer *role
+	// maxBody is the most bytes in a request's body, or 0 for maxBodyBytes.
+	maxBody int64
+	// routine keeps the route's use out of the log of changes.
+	routine bool
+
+	segments []string
 }
 
-// routes are tried in order. An http.ServeMux would not do: it redirects names
-// such as "..", and its wildcards do not match %2F, the default virtual host.
-var routes = []route{
-	{"whoami", manager, methods{"GET": whoami}},
-	{"users", administrator, methods{"GET": listUsers}},
-	{"users/{user}", administrator, methods{"GET": getUser, "PUT": putUser, "DELETE": deleteUser}},
-	{"users/{user}/permissions", administrator, methods{"GET": listPermissions}},
-	{"users/{user}/topic-permissions", administrator, methods{"GET": listTopicPermissions}},
-	{"vhosts", manager, methods{"GET": listVHosts}},
-	{"vhosts/{vhost}", administrator, methods{"GET": getVHost, "PUT": putVHost, "DELETE": deleteVHost}},
-	{"vhosts/{vhost}/permissions", administrator, methods{"GET": listPermissions}},
-	{"vhosts/{vhost}/topic-permissions", administrator, methods{"GET": listTopicPermissions}},
-	{"permissions", administrator, methods{"GET": listPermissions}},
-	{"permissions/{vhost}/{user}", administrator, methods{"GET": getPermission, "PUT": putPermission, "DELETE": deletePermission}},
-	{"topic-permissions", administrator, methods{"GET": listTopicPermissions}},
-	{"topic-permissions/{vhost}/{user}", administrator, topicPermissionMethods},
-	{"topic-permissions/{vhost}/{user}/{exchange}", administrator, topicPermissionMethods},
+const restSegment = "{rest...}"
+
+// compileRoutes splits the paths, and puts a fixed word before a name in the same
+// place, which is what the order of bytes does: a brace comes after the letters.
+func compileRoutes(list []route) []route {
+	for i := range list {
+		path, absolute := strings.CutPrefix(list[i].path, "/")
+		if !absolute {
+			path = "api/" + path
+		}
+		list[i].segments = strings.Split(path, "/")
+	}
+	slices.SortFunc(list, func(x, y route) int { return slices.Compare(x.segments, y.segments) })
+	return list
 }
 
-var topicPermissionMethods = methods{"GET": getTopicPermissions, "PUT": putTopicPermission, "DELETE": deleteTopicPermissions}
-
-// findRoute returns the route of a path that is still escaped, and a request with
-// the names in that path, none of which is empty.
-func findRoute(path string) (*route, *request) {
-	if rest, ok := strings.CutPrefix(path, "/api/"); ok {
-		segments := strings.Split(strings.TrimSuffix(rest, "/"), "/")
-		for i := range routes {
-			if r := routes[i].match(segments); r != nil {
-				return &routes[i], r
-			}
+// findRoute returns the route of a path that is still escaped, and the names in that path.
+func findRoute(path string) (*route, map[string]string) {
+	segments := strings.Split(strings.TrimSuffix(strings.TrimPrefix(path, "/"), "/"), "/")
+	for i := range routes {
+		if names, ok := routes[i].match(segments); ok {
+			return &routes[i], names
 		}
 	}
 	return nil, nil
 }
 
-func (rt *route) match(segments []string) *request {
-	wanted := strings.Split(rt.path, "/")
-	if len(wanted) != len(segments) {
-		return nil
+func (rt *route) match(segments []string) (names map[string]string, ok bool) {
+	last := len(rt.segments) - 1
+	if rt.segments[last] == restSegment && len(segments) > last {
+		segments = append(segments[:last:last], strings.Join(segments[last:], "/"))
 	}
-	r := new(request)
-	names := map[string]*string{"{user}": &r.user, "{vhost}": &r.vhost, "{exchange}": &r.exchange}
-	for i, segment := range segments {
-		text, err := url.PathUnescape(segment)
-		if name := names[wanted[i]]; name != nil && err == nil && text != "" {
-			*name = text
-		} else if segment != wanted[i] {
-			return nil
+	if len(rt.segments) != len(segments) {
+		return nil, false
+	}
+	for i, wanted := range rt.segments {
+		if !strings.HasPrefix(wanted, "{") {
+			if segments[i] != wanted {
+				return nil, false
+			}
+			continue
 		}
+		text, err := url.PathUnescape(segments[i])
+		if err != nil || text == "" {
+			return nil, false
+		} else if names == nil {
+			names = make(map[string]string)
+		}
+		names[strings.Trim(wanted, "{.}")] = text
 	}
-	return r
+	return names, true
 }
 
 func (s *Server) serveAPI(w http.ResponseWriter, hr *http.Request) (reply, error) {
-	rt, r := findRoute(cmp.Or(hr.URL.RawPath, hr.URL.EscapedPath()))
+	rt, names := findRoute(cmp.Or(hr.URL.RawPath, hr.URL.EscapedPath()))
 	if rt == nil {
 		return reply{}, errUnsupported
 	}
-	method := hr.Method
+	method, who := hr.Method, rt.who
 	if method == http.MethodHead {
 		method = http.MethodGet
+	} else if method != http.MethodGet && rt.changer != nil {
+		who = *rt.changer
 	}
 	handle := rt.methods[method]
 	if handle == nil {
 		w.Header().Set("Allow", "HEAD, "+strings.Join(slices.Sorted(maps.Keys(rt.methods)), ", "))
 		return reply{status: http.StatusMethodNotAllowed}, nil
 	}
+	r := &request{
+		ctx: hr.Context(), server: s, http: hr, header: w.Header(), query: hr.URL.Query(),
+		names: names, user: names["user"], vhost: names["vhost"], exchange: names["exchange"],
+	}
+	if who.public {
+		return handle(r)
+	}
 	if err := checkHeaders(w, hr); err != nil {
 		return reply{}, err
 	}
-	// The body is read first, so that a slow client cannot hold up Detach.
-	var err error
-	if r.body, err = readBody(w, hr); err != nil {
+	if _, err := s.withBroker(r, func() (reply, error) { return reply{}, s.authorize(r, who) }); err != nil {
 		return reply{}, err
 	}
-	return s.withBroker(r, func() (reply, error) {
-		if err := s.authorize(r, hr, rt.who); err != nil {
-			return reply{}, err
-		}
-		answer, err := handle(r)
-		if err == nil && method != http.MethodGet {
-			s.logger.Info("changed over HTTP", "method", method, "path", hr.URL.EscapedPath(), "by", r.caller.Name())
-		}
-		return answer, err
-	})
+	// The body is read after the login, so that a stranger's takes no memory, and
+	// without the broker, so that a slow client cannot hold up Detach.
+	var err error
+	if r.body, err = readBody(w, hr, cmp.Or(rt.maxBody, maxBodyBytes)); err != nil {
+		return reply{}, err
+	}
+	answer, err := s.withBroker(r, func() (reply, error) { return handle(r) })
+	if err == nil && method != http.MethodGet && !rt.routine {
+		s.logger.Info("changed over HTTP", "method", method, "path", hr.URL.EscapedPath(), "by", r.caller.Name())
+	}
+	return answer, err
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+func readBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, &refusal{http.StatusRequestEntityTooLarge, "bad_request", fmt.Sprintf("the body is over %d bytes", maxBodyBytes)}
+		return nil, &refusal{http.StatusRequestEntityTooLarge, "bad_request", fmt.Sprintf("the body is over %d bytes", limit)}
 	} else if err != nil {
 		return nil, badRequest("the body did not arrive in full")
 	}
@@ -126,8 +148,11 @@ func (s *Server) withBroker(r *request, serve func() (reply, error)) (reply, err
 	}
 	a.inUse.RLock()
 	defer a.inUse.RUnlock()
-	if r.broker, r.ctx = a.broker, a.ctx; r.broker == nil {
+	if r.broker = a.broker; r.broker == nil {
 		return reply{}, errNotReady
 	}
+	var cancel context.CancelFunc
+	r.ctx, cancel = context.WithTimeoutCause(a.ctx, waitTimeout, errTimeout)
+	defer cancel()
 	return serve()
 }

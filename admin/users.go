@@ -9,6 +9,12 @@ import (
 	"github.com/leveretmq/leveret/broker/password"
 )
 
+var userRoutes = []route{
+	{path: "whoami", who: manager, methods: methods{"GET": whoami}},
+	{path: "users", who: administrator, methods: methods{"GET": listUsers}},
+	{path: "users/{user}", who: administrator, methods: methods{"GET": getUser, "PUT": putUser, "DELETE": deleteUser}},
+}
+
 const defaultAlgorithm = "sha256"
 
 // algorithmNames has the API's name for each algorithm of package password.

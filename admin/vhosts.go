@@ -7,6 +7,11 @@ import (
 	"github.com/leveretmq/leveret/broker"
 )
 
+var vhostRoutes = []route{
+	{path: "vhosts", who: manager, methods: methods{"GET": listVHosts}},
+	{path: "vhosts/{vhost}", who: administrator, methods: methods{"GET": getVHost, "PUT": putVHost, "DELETE": deleteVHost}},
+}
+
 // nodeName stands for the one node wherever RabbitMQ lists a cluster's.
 const nodeName = "leveret@localhost"
 
@@ -37,14 +42,8 @@ func vhostForm(v broker.VHostSpec) vhostJSON {
 
 // listVHosts shows a user who may not monitor only where it has a permission.
 func listVHosts(r *request) (reply, error) {
-	vhosts := r.broker.VHosts()
-	if !monitor.includes(r.caller) {
-		own := make(map[string]bool)
-		for _, p := range r.broker.Permissions(r.caller.Name(), "") {
-			own[p.VHost] = true
-		}
-		vhosts = slices.DeleteFunc(vhosts, func(v broker.VHostSpec) bool { return !own[v.Name] })
-	}
+	visible := r.vhostsOf(monitor)
+	vhosts := slices.DeleteFunc(r.broker.VHosts(), func(v broker.VHostSpec) bool { return !visible(v.Name) })
 	return listOf(vhosts, vhostForm), nil
 }
 

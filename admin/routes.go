@@ -1,0 +1,10 @@
+package admin
+
+import "slices"
+
+// routes are all the paths, apart from liveness and readiness. Each file lists its own.
+var routes = compileRoutes(slices.Concat(
+	userRoutes,
+	vhostRoutes,
+	permissionRoutes,
+))
