@@ -130,6 +130,7 @@ func (b *Broker) BeginStop() { b.stopping.Store(true) }
 // Close stops the broker cleanly. Its sessions must be closed, and its loops stopped.
 func (b *Broker) Close() error {
 	b.access.close()
+	b.store.BeginStop()
 	b.blobWrites.Wait()
 	for _, e := range b.endpoints {
 		if e != nil && e.queue != nil {

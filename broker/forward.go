@@ -112,8 +112,8 @@ func (q *Queue) serviceSoon(lp *Loop) {
 func (q *Queue) forward(lp *Loop) {
 	store, sends := lp.broker.store, q.deadLetterExchange != nil || q.delays != nil
 	for !sends || !lp.behind() {
-		if sends && store.Congested() {
-			lp.Await(func() bool { return !store.Congested() }, func() { q.forward(lp) })
+		if sends && store.CongestedForMoves() {
+			lp.Await(func() bool { return !store.CongestedForMoves() }, func() { q.forward(lp) })
 			return
 		}
 		if !q.forwardRound(sends, lp) {

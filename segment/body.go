@@ -116,11 +116,17 @@ func (l *Log) NeedsBlob(m *Message) bool {
 
 // WriteBlob writes and syncs a body for those of the logs that need it, so that
 // the journal, and everybody else's confirms, do not wait for it. It blocks, and
-// no log's lock may be held. An error means that the store has failed.
+// no log's lock may be held. An error means that the store has failed, or has begun
+// to stop while there was no space.
 func (s *Store) WriteBlob(m *Message, logs []*Log) error {
 	s.blobRef(m)
 	s.blobSlots <- struct{}{}
 	defer func() { <-s.blobSlots }()
+	written, err := s.awaitBlobSpace(len(m.Body))
+	if err != nil {
+		return err
+	}
+	defer written()
 	// A log's folder must not be removed between the link and the sync.
 	s.folders.RLock()
 	defer s.folders.RUnlock()
@@ -131,7 +137,7 @@ func (s *Store) WriteBlob(m *Message, logs []*Log) error {
 			continue
 		}
 		path := l.path(m.blob, blobSuffix)
-		if err := s.placeBlob(path, source, m.Body); err != nil {
+		if err := placeBlob(s.fs, path, source, m.Body); err != nil {
 			return s.fail(err)
 		}
 		source, paths = path, append(paths, path, l.dir())
@@ -151,15 +157,15 @@ func (l *Log) claimFolder() bool {
 }
 
 // placeBlob makes path a link to source or, without a source, a new blob file.
-func (s *Store) placeBlob(path, source string, data []byte) error {
-	if err := s.cfg.FS.MkdirAll(filepath.Dir(path)); err != nil {
+func placeBlob(fsys vfs.FS, path, source string, data []byte) error {
+	if err := fsys.MkdirAll(filepath.Dir(path)); err != nil {
 		return err
 	}
 	// A link fails past the file system's limit on them, and a copy will do.
-	if source != "" && s.cfg.FS.Link(source, path) == nil {
+	if source != "" && fsys.Link(source, path) == nil {
 		return nil
 	}
-	return vfs.WriteFile(s.cfg.FS, path, appendFileHeader(nil, blobMagic, xxhash.Sum64(data)), data)
+	return vfs.WriteFile(fsys, path, appendFileHeader(nil, blobMagic, xxhash.Sum64(data)), data)
 }
 
 // mapBlob returns a blob's body, paged in and verified, or nil if it is damaged.
@@ -181,7 +187,7 @@ func (s *Store) mapBlob(path string) (*buffer.Buffer, error) {
 		mapping.Unmap()
 		return nil, nil
 	}
-	return buffer.Wrap(data[fileHeaderSize:], func() { s.errand(mapping.Unmap) }), nil
+	return buffer.Wrap(data[fileHeaderSize:], func() { s.errands.add(mapping.Unmap) }), nil
 }
 
 // DropBlob undoes WriteBlob for a message that will not be appended after all.

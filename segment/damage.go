@@ -15,7 +15,7 @@ func (s *Store) reportDamage(path, what string) {
 	if _, seen := s.damage.LoadOrStore(path+"\x00"+what, nil); seen {
 		return
 	}
-	s.errand(func() {
+	s.errands.add(func() {
 		aside, err := s.asidePath(path)
 		if err == nil {
 			err = s.cfg.FS.Link(path, aside)

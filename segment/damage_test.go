@@ -34,7 +34,7 @@ func wantNumbers(t *testing.T, got []delivery, want []int) {
 // wantKeptAside closes the rig, and checks that it reported and kept one file.
 func wantKeptAside(t *testing.T, r *rig, path string) {
 	t.Helper()
-	r.errands.Wait()
+	r.errands.wait()
 	r.close()
 	kept := r.files("/" + damagedDir)
 	if len(kept) != 1 || !strings.Contains(kept[0], filepath.Base(path)) {

@@ -41,14 +41,14 @@ func (l *Log) collect(lv *liveness, died Ranges) (garbage []string, err error) {
 		}
 		// A consumer is on its way through these, and may well finish them.
 		busy := seg.first < lv.cursor && lv.cursor <= seg.last || advancing && seg.first < lv.head
-		if holes := died.overlapping(seqs); len(holes) > 0 && (busy || !l.store.worthCopying(seg)) {
-			if err := l.markDead(seg, holes, func(record) bool { return true }); err != nil {
+		if busy || !l.store.worthCopying(seg) {
+			if err := l.markHoles(seg, died); err != nil {
 				return nil, err
 			}
 		}
 		kept, wanted[seg] = append(kept, seg), !busy && l.store.worthCopying(seg)
 	}
-	if kept, err = l.copyWanted(kept, wanted, lv); err != nil {
+	if kept, err = l.copyWanted(kept, wanted, lv, died); err != nil {
 		return nil, err
 	}
 	return l.replaceSegments(kept, advancing), nil
@@ -65,7 +65,7 @@ func (s *Store) smallSegmentBytes() int { return s.cfg.SegmentBytes / 8 }
 
 // copyWanted replaces each run of wanted segments, and the small ones that touch
 // it, by segments of their live records.
-func (l *Log) copyWanted(segments []*segment, wanted map[*segment]bool, lv *liveness) (result []*segment, err error) {
+func (l *Log) copyWanted(segments []*segment, wanted map[*segment]bool, lv *liveness, died Ranges) (result []*segment, err error) {
 	for len(segments) > 0 {
 		n := slices.IndexFunc(segments, func(seg *segment) bool {
 			return !wanted[seg] && seg.size > l.store.smallSegmentBytes()
@@ -76,7 +76,7 @@ func (l *Log) copyWanted(segments []*segment, wanted map[*segment]bool, lv *live
 		run := segments[:max(n, 1)]
 		segments = segments[len(run):]
 		if slices.ContainsFunc(run, func(seg *segment) bool { return wanted[seg] }) {
-			if run, err = l.copyLive(run, lv); err != nil {
+			if run, err = l.compact(run, lv, died); err != nil {
 				return nil, err
 			}
 		}
@@ -85,12 +85,27 @@ func (l *Log) copyWanted(segments []*segment, wanted map[*segment]bool, lv *live
 	return result, nil
 }
 
-func (l *Log) copyLive(run []*segment, lv *liveness) ([]*segment, error) {
-	start, freedBytes, keptRecords := time.Now(), 0, 0
+// compact returns a copy of a run's live records or, if the disk has no room for
+// that, the run itself with its dead ones marked.
+func (l *Log) compact(run []*segment, lv *liveness, died Ranges) ([]*segment, error) {
 	w := l.newWriter()
-	defer w.close() // matters only after another error
+	start := time.Now()
+	err := w.copyLive(run, lv)
+	if err == nil {
+		w.report("segment gc", run, start, func(done *Work) *Copies { return &done.GC })
+		return w.segments, nil
+	}
+	err = w.giveUp(err)
+	for i := 0; i < len(run) && err == nil; i++ {
+		err = l.markHoles(run[i], died)
+	}
+	return run, err
+}
+
+// copyLive writes the live records of segments to new ones, and seals those.
+func (w *segmentWriter) copyLive(run []*segment, lv *liveness) error {
+	l := w.log
 	for _, seg := range run {
-		freedBytes += seg.size
 		err := l.scan(seg, Ranges{{First: lv.head, Last: seg.last}}, func(r record, _ int) error {
 			if l.stale(r) || !lv.live(r.seq()) {
 				return nil
@@ -98,19 +113,28 @@ func (l *Log) copyLive(run []*segment, lv *liveness) ([]*segment, error) {
 			return w.add(r, nil)
 		})
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := w.seal(); err != nil {
-		return nil, err
+	return w.seal()
+}
+
+// report logs and counts a copy of a run.
+func (w *segmentWriter) report(message string, run []*segment, start time.Time, counter func(*Work) *Copies) {
+	freedBytes, keptRecords, duration := 0, 0, time.Since(start)
+	for _, seg := range run {
+		freedBytes += seg.size
 	}
 	for _, seg := range w.segments {
 		freedBytes -= seg.size
 		keptRecords += seg.total
 	}
-	l.store.cfg.Logger.Info("segment gc", "log", l.id, "segments", len(run), "kept_records", keptRecords,
-		"freed_bytes", freedBytes, "duration", time.Since(start))
-	return w.segments, nil
+	w.log.store.cfg.Logger.Info(message, "log", w.log.id, "segments", len(run), "kept_records", keptRecords,
+		"freed_bytes", freedBytes, "duration", duration)
+	w.log.store.count(func(done *Work) {
+		c := counter(done)
+		c.Count, c.FreedBytes, c.Duration = c.Count+1, c.FreedBytes+uint64(max(freedBytes, 0)), c.Duration+duration
+	})
 }
 
 // scan calls visit for a segment's intact records in sorted ranges, with their offsets.
@@ -138,6 +162,13 @@ func (l *Log) scan(seg *segment, ranges Ranges, visit func(r record, offset int)
 	return nil
 }
 
+func (l *Log) markHoles(seg *segment, died Ranges) error {
+	if holes := died.overlapping(Range{First: seg.first, Last: seg.last}); len(holes) > 0 {
+		return l.markDead(seg, holes, func(record) bool { return true })
+	}
+	return nil
+}
+
 // markDead offers dead each record in the ranges that is not marked yet, and sets
 // the validity bytes of those that it picks.
 func (l *Log) markDead(seg *segment, seqs Ranges, dead func(record) bool) error {
@@ -157,7 +188,7 @@ func (l *Log) markDead(seg *segment, seqs Ranges, dead func(record) bool) error 
 		return err
 	}
 	seg.unsynced = true
-	return vfs.Update(l.store.cfg.FS, l.path(seg.file, segmentSuffix), func(f vfs.File) error {
+	return vfs.Update(l.store.fs, l.path(seg.file, segmentSuffix), func(f vfs.File) error {
 		span := make([]byte, markSpanBytes)
 		for len(offsets) > 0 {
 			// Bytes in between are written back as they were, which no torn write can harm.

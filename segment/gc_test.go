@@ -96,7 +96,7 @@ func TestABatchOutlivesTheSegmentThatItWasReadFrom(t *testing.T) {
 	q.await(func() Status { return q.Take(&batch) })
 	q.settle(delivery{seq: batch.Last().Seq})
 	r.pass(routinePass)
-	r.errands.Wait()
+	r.errands.wait()
 	if len(r.files(q.dir())) > 0 || string(batch.Last().Body) != string(bodyOf(0, testBodyBytes)) {
 		t.Errorf("files %v, body %q", r.files(q.dir()), batch.Last().Body)
 	}

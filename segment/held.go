@@ -140,13 +140,24 @@ func (s *heldSet) giveBack(r Range, delivered bool) {
 
 // firstReturned returns the oldest returned message. There must be one.
 func (s *heldSet) firstReturned() (seq uint64, p *heldPage) {
-	pages := s.from(s.lowest)
-	for pages[0].returned == 0 {
-		pages = pages[1:]
-	}
-	p = &pages[0]
-	s.lowest = p.base + uint64(bits.TrailingZeros64(p.returned))
+	s.lowest, p = s.returnedFrom(0)
 	return s.lowest, p
+}
+
+// returnedFrom returns the oldest returned message from seq on, or no page if there is none.
+func (s *heldSet) returnedFrom(seq uint64) (uint64, *heldPage) {
+	if s.returned == 0 {
+		return 0, nil
+	}
+	pages := s.from(max(seq, s.lowest))
+	for i := range pages {
+		if p := &pages[i]; p.returned != 0 {
+			if left := p.returned & p.mask(Range{First: seq, Last: p.base + pageSeqs}); left != 0 {
+				return p.base + uint64(bits.TrailingZeros64(left)), p
+			}
+		}
+	}
+	return 0, nil
 }
 
 // retake takes a returned message again, and reports whether it was ever delivered.

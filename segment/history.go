@@ -7,7 +7,6 @@ import (
 
 	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/journal"
-	"github.com/leveretmq/leveret/segment/vfs"
 )
 
 // A history is all that recovery knows of one log: its state at the checkpoint,
@@ -128,7 +127,7 @@ func (l *Log) restoreSegment(e extent, h *history) error {
 	if e.sealed || !h.hasFolder {
 		return nil
 	}
-	return vfs.Update(l.store.cfg.FS, l.path(e.file, segmentSuffix), func(f vfs.File) error { return f.Truncate(int64(e.size)) })
+	return l.cutBack(e)
 }
 
 func (l *Log) restoreTail(live []journaledMessage, replay *journal.Replay) error {

@@ -14,7 +14,7 @@ func (l *Log) load(seg *segment, seq uint64) {
 	}
 	seg.loading = true
 	file, size, x := seg.file, seg.size, seg.index
-	l.store.errand(func() {
+	l.store.errands.add(func() {
 		v, err := l.openView(file, size, x)
 		if err == nil && v.mapping != nil {
 			v.mapping.PageIn(v.index.before(seq))
@@ -35,7 +35,7 @@ func (l *Log) load(seg *segment, seq uint64) {
 
 // loadBlob has a body mapped and verified on another goroutine.
 func (l *Log) loadBlob(seq, file uint64) {
-	l.store.errand(func() {
+	l.store.errands.add(func() {
 		path := l.path(file, blobSuffix)
 		mapped, err := l.store.mapBlob(path)
 		l.finishLoad(err, func() {
@@ -58,10 +58,7 @@ func (l *Log) loadBlob(seq, file uint64) {
 func (l *Log) finishLoad(err error, publish func()) {
 	if err != nil {
 		l.store.cfg.Logger.Error("cannot map stored messages; will try again", "error", err)
-		select {
-		case <-time.After(loadRetryDelay):
-		case <-l.store.stopping:
-		}
+		l.store.pause(loadRetryDelay)
 	}
 	l.mu.Lock()
 	publish()

@@ -101,7 +101,7 @@ func (m *model) open(t *rapid.T) {
 		}
 	}
 	m.rig.pass(firstPass)
-	m.rig.started = true
+	m.rig.started.Store(true)
 }
 
 func (m *model) delete(q *queue) {
@@ -354,7 +354,7 @@ func (m *model) crash(t *rapid.T) {
 	m.fs = interrupt(t, m.fs, func() { synced = m.rig.Synced() }, func() {
 		must(t, m.rig.maintain(true))
 		m.rig.pass(firstPass)
-		m.rig.started = false
+		m.rig.started.Store(false)
 		m.rig.close()
 	})
 	for _, id := range tombstones {
@@ -363,7 +363,7 @@ func (m *model) crash(t *rapid.T) {
 	if rapid.Bool().Draw(t, "again during recovery") {
 		m.fs = interrupt(t, m.fs, func() {}, func() {
 			r := openRig(t, m.config(m.fs))
-			r.started = false
+			r.started.Store(false)
 			r.close()
 		})
 	}

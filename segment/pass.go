@@ -79,6 +79,9 @@ func (s *Store) runPass(kind passKind) error {
 		}
 	}
 	s.clearTombstones(tombstones)
+	if slices.ContainsFunc(p.checkpoint.logs, func(l logState) bool { return len(l.segments) > 0 }) {
+		return s.keepSpare()
+	}
 	return nil
 }
 
@@ -227,18 +230,19 @@ func (p *pass) save() error {
 	if err := s.journal.Flush(); err != nil {
 		return err
 	}
-	if err := vfs.WriteFile(s.cfg.FS, unsynced[0], p.checkpoint.encode()); err != nil {
+	if err := vfs.WriteFile(s.fs, unsynced[0], p.checkpoint.encode()); err != nil {
 		return err
 	}
 	if err := s.cfg.FS.Sync(unsynced...); err != nil {
 		return err
 	}
-	if err := s.cfg.FS.Rename(unsynced[0], path); err != nil {
+	if err := s.fs.Rename(unsynced[0], path); err != nil {
 		return err
 	}
 	if err := s.cfg.FS.Sync(s.cfg.Dir); err != nil {
 		return err
 	}
 	s.covered = p.checkpoint.batch
+	s.count(func(w *Work) { w.Checkpoints++ })
 	return s.journal.Release(s.covered)
 }

@@ -51,8 +51,8 @@ func (s *Store) recover() error {
 	}
 	s.covered = cp.batch
 	s.journal = journal.Start(journal.Config{
-		FS: s.cfg.FS, Dir: dir, LimitBytes: s.cfg.JournalLimit,
-		OnSync: s.cfg.OnProgress, OnCrowded: s.kick, OnFailure: func(err error) { _ = s.fail(err) },
+		FS: s.fs, Dir: dir, LimitBytes: s.cfg.JournalLimit,
+		OnSync: s.cfg.OnProgress, OnGrowth: s.measureSpace, OnCrowded: s.kick, OnFailure: func(err error) { _ = s.fail(err) },
 	}, replay)
 	return nil
 }

@@ -84,7 +84,7 @@ func openRig(t failer, cfg Config) *rig {
 	t.Helper()
 	r := openIdle(t, cfg)
 	must(t, r.runPass(firstPass))
-	r.started = true
+	r.started.Store(true)
 	return r
 }
 

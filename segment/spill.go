@@ -90,6 +90,7 @@ type spill struct {
 }
 
 // spill moves the tail's live records to segments. The log goes on meanwhile.
+// If the disk has no room for them, they stay where they are.
 func (l *Log) spill(blobs blobSources) error {
 	sp := l.startSpill()
 	if len(sp.chunks) == 0 {
@@ -97,7 +98,6 @@ func (l *Log) spill(blobs blobSources) error {
 	}
 	defer sp.release()
 	w := l.newWriter()
-	defer w.close() // matters only after another error
 	var open *segment
 	if n := len(l.segments); n > 0 && l.segments[n-1].index != nil {
 		open = l.segments[n-1]
@@ -107,14 +107,15 @@ func (l *Log) spill(blobs blobSources) error {
 		for r := range records(buf.B) {
 			if sp.live(r.seq()) {
 				if err := l.spillRecord(w, r, sp.bodies[r.seq()], blobs); err != nil {
-					return err
+					return w.giveUp(err)
 				}
 			}
 		}
 	}
 	if err := w.finish(); err != nil {
-		return err
+		return w.giveUp(err)
 	}
+	l.store.count(func(done *Work) { done.SpilledBytes += uint64(w.bytes) })
 	l.finishSpill(&sp, open, w.segments)
 	return nil
 }
@@ -149,7 +150,13 @@ func (l *Log) spillRecord(w *segmentWriter, r record, b body, blobs blobSources)
 	}
 	if r.has(flagBlob) && !r.has(flagPersistent) {
 		path := l.path(b.blob, blobSuffix)
-		if err := l.store.placeBlob(path, blobs[b.blob], b.buf.B); err != nil {
+		w.made = append(w.made, path)
+		if blobs[b.blob] == "" {
+			if err := w.spend(len(b.buf.B)); err != nil {
+				return err
+			}
+		}
+		if err := placeBlob(l.store.cfg.FS, path, blobs[b.blob], b.buf.B); err != nil {
 			return err
 		}
 		blobs[b.blob] = path

@@ -27,6 +27,7 @@ import (
 // The names in a data directory.
 const (
 	checkpointFile = "checkpoint"
+	spareFile      = "spare"
 	journalDir     = "journal"
 	durableDir     = "queues"
 	transientDir   = "tmp"
@@ -37,8 +38,7 @@ const (
 	defaultSegmentBytes = 8 << 20
 	// passInterval is how often the worker looks for files to free.
 	passInterval = time.Second
-	// Loads and blob writes that run at once; each holds a descriptor.
-	maxErrands    = 4
+	// maxBlobWrites run at once; each holds a descriptor.
 	maxBlobWrites = 4
 	// epochShift leaves 44 bits of a sequence number or a file id for one run.
 	epochShift = 44
@@ -59,6 +59,9 @@ type Config struct {
 	// MemoryBudget is how many bytes of Pool may be in use before publishers wait.
 	MemoryBudget int64
 	JournalLimit int64
+	// DiskFloor is the free space that publishers must leave, beyond what the
+	// messages in memory would take.
+	DiskFloor int64
 	// A segment is copied when it has more than GCMinRecords records, of which
 	// more than GCDeadRatio are dead.
 	GCMinRecords int
@@ -66,7 +69,7 @@ type Config struct {
 	// SegmentBytes is the size at which a segment is sealed; 0 means 8 MiB.
 	SegmentBytes int
 
-	// OnProgress is called when Synced or Congested may have changed, and
+	// OnProgress is called when Synced, Congested or LowOnSpace may have changed, and
 	// OnFailure when a write has failed, after which the store must be closed.
 	// No lock is held during either.
 	OnProgress func()
@@ -76,6 +79,9 @@ type Config struct {
 // A Store is the logs of one data directory.
 type Store struct {
 	cfg       Config
+	fs        vfs.FS // waits when the disk is full, unlike cfg.FS
+	space     space
+	started   atomic.Bool
 	journal   *journal.Journal
 	tailBytes atomic.Int64
 	lastFile  atomic.Uint64
@@ -86,17 +92,17 @@ type Store struct {
 	logs       map[uint64]*Log
 	due        []*Log // they have asked for a spill
 	tombstones []tombstone
+	done       Work
 
-	folders     sync.RWMutex // held to remove a log's folder, and read-held to add blobs to one
-	kicks       chan struct{}
-	stopping    chan struct{}
-	worker      sync.WaitGroup
-	errands     sync.WaitGroup
-	errandSlots chan struct{}
-	blobSlots   chan struct{}
+	folders   sync.RWMutex // held to remove a log's folder, and read-held to add blobs to one
+	kicks     chan struct{}
+	stopping  chan struct{}
+	worker    sync.WaitGroup
+	errands   errandQueue
+	stopOnce  sync.Once
+	blobSlots chan struct{}
 
 	// The worker's:
-	started bool
 	covered uint64 // the journal batch of the last checkpoint
 	scratch []byte
 }
@@ -105,16 +111,17 @@ type Store struct {
 func Open(cfg Config) (*Store, error) {
 	cfg.SegmentBytes = cmp.Or(cfg.SegmentBytes, defaultSegmentBytes)
 	s := &Store{
-		cfg:         cfg,
-		logs:        make(map[uint64]*Log),
-		kicks:       make(chan struct{}, 1),
-		stopping:    make(chan struct{}),
-		errandSlots: make(chan struct{}, maxErrands),
-		blobSlots:   make(chan struct{}, maxBlobWrites),
+		cfg:       cfg,
+		logs:      make(map[uint64]*Log),
+		kicks:     make(chan struct{}, 1),
+		stopping:  make(chan struct{}),
+		blobSlots: make(chan struct{}, maxBlobWrites),
 	}
+	s.fs = vfs.Insistent(cfg.FS, s.insist)
+	s.measureSpace()
 	s.lastFile.Store(cfg.Epoch << epochShift)
 	if err := s.recover(); err != nil {
-		s.errands.Wait()
+		s.errands.wait()
 		return nil, err
 	}
 	return s, nil
@@ -164,7 +171,7 @@ func (s *Store) Start() error {
 	if err := s.runPass(firstPass); err != nil {
 		return s.fail(err)
 	}
-	s.started = true
+	s.started.Store(true)
 	s.worker.Go(s.work)
 	return nil
 }
@@ -187,6 +194,11 @@ func (s *Store) work() {
 }
 
 func (s *Store) maintain(ticked bool) error {
+	s.measureSpace()
+	defer s.measureSpace()
+	if err := s.journal.Shrink(s.LowOnSpace()); err != nil {
+		return err
+	}
 	if err := s.relieveMemory(); err != nil {
 		return err
 	}
@@ -238,13 +250,14 @@ func (s *Store) forget(l *Log, gone func()) {
 	}
 }
 
-// errand runs file work that a caller must not wait for.
-func (s *Store) errand(work func()) {
-	s.errands.Go(func() {
-		s.errandSlots <- struct{}{}
-		defer func() { <-s.errandSlots }()
-		work()
-	})
+// pause waits for a while, and reports false if the store is stopping.
+func (s *Store) pause(delay time.Duration) bool {
+	select {
+	case <-time.After(delay):
+		return true
+	case <-s.stopping:
+		return false
+	}
 }
 
 // fail stops the store for good, unless err is nil. It returns err.
@@ -266,8 +279,16 @@ func (s *Store) Synced() uint64 { return s.journal.Synced() }
 // Flush waits until all that has been appended and settled is safe on disk.
 func (s *Store) Flush() error { return s.journal.Flush() }
 
-// Congested reports whether publishers should wait for the disk to catch up.
-func (s *Store) Congested() bool {
+// Congested reports whether publishers should wait for the disk to catch up, or
+// for space on it.
+func (s *Store) Congested() bool { return s.LowOnSpace() || s.behind() }
+
+// CongestedForMoves is Congested for messages that move from one log to another.
+// They may use half of the floor, since moving on may be their only way to a
+// consumer, and so the only way to free the disk.
+func (s *Store) CongestedForMoves() bool { return s.headroom() < -s.cfg.DiskFloor/2 || s.behind() }
+
+func (s *Store) behind() bool {
 	if s.tailsOver(congestShare) {
 		s.kick()
 		return true
@@ -275,11 +296,14 @@ func (s *Store) Congested() bool {
 	return s.journal.Congested()
 }
 
+// BeginStop ends the worker, and every wait for disk space. Close must follow.
+func (s *Store) BeginStop() { s.stopOnce.Do(func() { close(s.stopping) }) }
+
 // Close records a clean stop. The logs must be out of use, and every Batch released.
 func (s *Store) Close() error {
-	close(s.stopping)
+	s.BeginStop()
 	s.worker.Wait()
-	if s.started && s.failure.Load() == nil {
+	if s.started.Load() && s.failure.Load() == nil {
 		_ = s.fail(s.runPass(lastPass))
 	}
 	_ = s.fail(s.journal.Close())
@@ -288,7 +312,7 @@ func (s *Store) Close() error {
 		l.release()
 		l.mu.Unlock()
 	}
-	s.errands.Wait()
+	s.errands.wait()
 	if failure := s.failure.Load(); failure != nil {
 		return *failure
 	}

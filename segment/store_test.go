@@ -187,12 +187,12 @@ func TestAFailedWriteStopsTheStoreAndLosesNothingSynced(t *testing.T) {
 		r.publish(30, testBodyBytes, true, q)
 		r.fs.SetHook(func(string, string) error {
 			if seen.Add(1) == calls {
-				return syscall.ENOSPC
+				return syscall.EIO
 			}
 			return nil
 		})
 		err := r.Close()
-		if failed = seen.Load() >= calls; errors.Is(err, syscall.ENOSPC) != failed || (failures.Load() == 1) != failed {
+		if failed = seen.Load() >= calls; errors.Is(err, syscall.EIO) != failed || (failures.Load() == 1) != failed {
 			t.Fatalf("call %d of %d failed: Close returned %v, after %d failures", calls, seen.Load(), err, failures.Load())
 		}
 		next := r.restart(r.fs.PowerCut(uint64(calls)))

@@ -129,10 +129,14 @@ func oldestBatch(a, b uint64) uint64 { return min(a-1, b-1) + 1 }
 func (l *Log) growTail(bytes int) {
 	l.tailSize += bytes
 	l.store.tailBytes.Add(int64(bytes))
-	if bytes > 0 && !l.spillDue && l.overflows() {
+	if bytes <= 0 {
+		return
+	}
+	l.store.watchHeadroom()
+	if !l.spillDue && l.overflows() {
 		l.spillDue = true
 		l.store.spillSoon(l)
-	} else if bytes > 0 && l.store.tailsOver(spillShare) {
+	} else if l.store.tailsOver(spillShare) {
 		l.store.kick()
 	}
 }

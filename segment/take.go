@@ -148,16 +148,21 @@ func (l *Log) forgetLost() {
 
 // find moves the second reader to a message that has been taken.
 func (l *Log) find(seq uint64) (record, Status) {
-	if seq < l.again.seq || seq-l.again.seq > pageSeqs {
-		l.again.buf = nil
-	}
-	l.again.seq = seq
-	r, status := l.peek(&l.again)
+	r, status := l.findFrom(seq)
 	if status == Cold || status == Taken && r.seq() == seq {
 		return r, status
 	}
 	l.again = reader{}
 	return nil, unreadable
+}
+
+// findFrom moves the second reader to the first record from a sequence number on.
+func (l *Log) findFrom(seq uint64) (record, Status) {
+	if seq < l.again.seq || seq-l.again.seq > pageSeqs {
+		l.again.buf = nil
+	}
+	l.again.seq = seq
+	return l.peek(&l.again)
 }
 
 // hold takes the message at the front, and reports whether it was ever delivered.

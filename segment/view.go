@@ -35,7 +35,7 @@ func (l *Log) openView(file uint64, size int, x index) (*view, error) {
 	}
 	data := mapping.Bytes()
 	v.mapping = mapping
-	v.buf = buffer.Wrap(data[:min(size, len(data))], func() { l.store.errand(mapping.Unmap) })
+	v.buf = buffer.Wrap(data[:min(size, len(data))], func() { l.store.errands.add(mapping.Unmap) })
 	if v.index == nil {
 		guard(func() { v.index = parseFooter(data, size) })
 	}

@@ -10,6 +10,9 @@ const writeBytes = 512 << 10
 type segmentWriter struct {
 	log      *Log
 	segments []*segment // the last one takes records, unless it is sealed
+	resumed  extent     // the open segment that it appends to, as that was
+	made     []string   // the files that it has begun
+	bytes    int        // that it has written
 	file     vfs.File
 	pending  []byte // the end of that one, not yet written
 	offset   int    // of pending in the file
@@ -21,6 +24,7 @@ func (l *Log) newWriter() *segmentWriter {
 
 // resume makes the writer append to a stand-in for an open segment.
 func (w *segmentWriter) resume(seg *segment) {
+	w.resumed = seg.extent
 	w.segments, w.offset = []*segment{{extent: seg.extent, index: seg.index, live: seg.live}}, seg.size
 }
 
@@ -28,6 +32,7 @@ func (w *segmentWriter) resume(seg *segment) {
 func (w *segmentWriter) add(r record, shared []byte) error {
 	if n := len(w.segments); n == 0 || w.segments[n-1].sealed {
 		w.segments = append(w.segments, &segment{extent: extent{file: w.log.store.lastFile.Add(1), first: r.seq(), size: fileHeaderSize}})
+		w.made = append(w.made, w.log.path(w.segments[n].file, segmentSuffix))
 		w.pending, w.offset = appendFileHeader(w.pending, segmentMagic, w.log.id), 0
 	}
 	seg, start := w.segments[len(w.segments)-1], len(w.pending)
@@ -82,6 +87,9 @@ func (w *segmentWriter) flush() (err error) {
 	if len(w.pending) == 0 {
 		return nil
 	}
+	if err := w.spend(len(w.pending)); err != nil {
+		return err
+	}
 	if w.file == nil {
 		fs := w.log.store.cfg.FS
 		if err = fs.MkdirAll(w.log.dir()); err != nil {
@@ -94,4 +102,32 @@ func (w *segmentWriter) flush() (err error) {
 	_, err = w.file.WriteAt(w.pending, int64(w.offset))
 	w.offset, w.pending = w.offset+len(w.pending), w.pending[:0]
 	return err
+}
+
+func (w *segmentWriter) spend(bytes int) error {
+	w.bytes += bytes
+	return w.log.store.spend(bytes)
+}
+
+// giveUp removes what has been written if err says that the disk is full, and
+// otherwise returns err.
+func (w *segmentWriter) giveUp(err error) error {
+	if _ = w.close(); !isFull(err) {
+		return err
+	}
+	fs := w.log.store.cfg.FS
+	for _, path := range w.made {
+		if err := fs.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	if w.resumed.size == 0 {
+		return nil
+	}
+	return w.log.cutBack(w.resumed)
+}
+
+// cutBack ends an unsealed segment's file where its records do.
+func (l *Log) cutBack(e extent) error {
+	return vfs.Update(l.store.cfg.FS, l.path(e.file, segmentSuffix), func(f vfs.File) error { return f.Truncate(int64(e.size)) })
 }

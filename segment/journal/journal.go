@@ -34,11 +34,11 @@ type Config struct {
 	// LimitBytes is the size that the journal stays under, provided that
 	// publishers stop while it is congested.
 	LimitBytes int64
-	// OnSync is called after each synced batch, and OnCrowded when Floor has
-	// moved. OnFailure is called once, after which nothing more is synced.
-	// All three run on the journal's goroutine, with no lock held.
-	OnSync, OnCrowded func()
-	OnFailure         func(error)
+	// OnSync is called after each synced batch, OnGrowth when a file has grown, and
+	// OnCrowded when Floor has moved. OnFailure is called once, after which nothing
+	// more is synced. All run on the journal's goroutine, with no lock held.
+	OnSync, OnGrowth, OnCrowded func()
+	OnFailure                   func(error)
 }
 
 // A Journal gathers entries from any goroutine, and writes them on its own.
@@ -61,6 +61,9 @@ type Journal struct {
 	closing  bool
 	err      error
 	files    fileSet
+	released uint64 // the batches before it are not needed
+	small    bool   // see Shrink
+	stats    Stats
 }
 
 // Start opens the journal for writing, after the batches that replay found.
@@ -208,16 +211,33 @@ func (j *Journal) Floor() uint64 {
 }
 
 func (j *Journal) floor() uint64 {
+	if j.small {
+		return j.files.firstOfNewest(0)
+	}
 	if j.files.liveBytes < j.cfg.LimitBytes/4 {
 		return 0
 	}
 	return j.files.firstOfNewest(j.cfg.LimitBytes / 8)
 }
 
+// Shrink says whether the journal is to make do with two files, because the disk
+// is nearly full. Floor then asks for all but the newest to be released.
+func (j *Journal) Shrink(small bool) error {
+	j.mu.Lock()
+	j.small = small
+	j.mu.Unlock()
+	return j.Release(0)
+}
+
 // Release lets the files that hold only batches before the given one be reused.
 func (j *Journal) Release(before uint64) error {
 	j.mu.Lock()
-	surplus := j.files.release(before, j.cfg.LimitBytes)
+	limitBytes := j.cfg.LimitBytes
+	if j.small {
+		limitBytes = 2 * limitBytes / filesPerLimit
+	}
+	j.released = max(j.released, before)
+	surplus := j.files.release(j.released, limitBytes)
 	j.updateCongestion()
 	j.mu.Unlock()
 	for _, path := range surplus {

@@ -28,7 +28,7 @@ func must(t *testing.T, err error) {
 }
 
 func testConfig(fs vfs.FS) Config {
-	return Config{FS: fs, Dir: "/", LimitBytes: testLimit, OnSync: func() {}, OnCrowded: func() {}, OnFailure: func(error) {}}
+	return Config{FS: fs, Dir: "/", LimitBytes: testLimit, OnSync: func() {}, OnGrowth: func() {}, OnCrowded: func() {}, OnFailure: func(error) {}}
 }
 
 func start(t *testing.T, cfg Config) *Journal {

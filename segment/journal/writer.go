@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/leveretmq/leveret/segment/vfs"
 )
@@ -34,6 +35,7 @@ func (j *Journal) run() {
 		if batch == nil {
 			return
 		}
+		start := time.Now()
 		if err := w.write(batch, index); err != nil {
 			// After a failed sync the kernel may have dropped the pages, so a
 			// second try could succeed without having written them.
@@ -42,7 +44,7 @@ func (j *Journal) run() {
 			j.cfg.OnFailure(err)
 			return
 		}
-		if j.finishBatch(&w, batch, index) {
+		if j.finishBatch(&w, batch, index, time.Since(start)) {
 			j.cfg.OnCrowded()
 		}
 		j.cfg.OnSync()
@@ -69,9 +71,11 @@ func (j *Journal) nextBatch() (batch []byte, index uint64) {
 }
 
 // finishBatch publishes a synced batch, and reports whether a checkpoint is due.
-func (j *Journal) finishBatch(w *writer, batch []byte, index uint64) (crowded bool) {
+func (j *Journal) finishBatch(w *writer, batch []byte, index uint64, took time.Duration) (crowded bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	j.stats.BatchBytes.add(uint64(len(batch)))
+	j.stats.SyncMicros.add(uint64(took.Microseconds()))
 	j.full = slices.Delete(j.full, 0, 1)
 	if len(j.spare) <= maxFullBatches {
 		j.spare = append(j.spare, batch)
@@ -107,7 +111,10 @@ func (w *writer) write(batch []byte, index uint64) error {
 	if _, err := w.handle.WriteAt(blocks, w.offset); err != nil {
 		return err
 	}
-	w.file.sizeBytes = max(w.file.sizeBytes, w.offset+int64(len(blocks)))
+	if end := w.offset + int64(len(blocks)); end > w.file.sizeBytes {
+		w.file.sizeBytes = end
+		w.j.cfg.OnGrowth()
+	}
 	w.offset += int64(size)
 	return w.handle.Sync()
 }

@@ -90,6 +90,21 @@ func (OS) List(dir string) ([]string, error) {
 	return names, err
 }
 
+// FreeBytes implements FS. It leaves out what is kept for root, and takes each
+// free inode for room for at most inodeBytes, so that a lack of those counts too.
+func (OS) FreeBytes(dir string) (int64, error) {
+	const inodeBytes = 1 << 20
+	var stat unix.Statfs_t
+	if err := unix.Statfs(dir, &stat); err != nil {
+		return 0, &os.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	free := stat.Bavail * blockBytes(&stat)
+	if stat.Files > 0 && stat.Ffree < free/inodeBytes { // some file systems do not count inodes
+		free = stat.Ffree * inodeBytes
+	}
+	return int64(min(free, 1<<62)), nil
+}
+
 // MkdirAll implements FS.
 func (OS) MkdirAll(dir string) error { return os.MkdirAll(dir, dirMode) }
 

@@ -43,3 +43,5 @@ func pageIn(data []byte) {
 		_ = unix.Madvise(data, unix.MADV_WILLNEED)
 	}
 }
+
+func blockBytes(stat *unix.Statfs_t) uint64 { return uint64(stat.Frsize) }

@@ -15,3 +15,5 @@ func (OS) OpenDirect(path string) (File, error) { return open(path, 0) }
 func (OS) Sync(paths ...string) error { return syncEach(paths, (*os.File).Sync) }
 
 func pageIn(data []byte) { _ = unix.Madvise(data, unix.MADV_WILLNEED) }
+
+func blockBytes(stat *unix.Statfs_t) uint64 { return uint64(stat.Bsize) }

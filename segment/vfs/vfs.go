@@ -22,6 +22,8 @@ type FS interface {
 	Sync(paths ...string) error
 	// List returns the names in a folder, sorted.
 	List(dir string) ([]string, error)
+	// FreeBytes is the space that is left for files in a folder.
+	FreeBytes(dir string) (int64, error)
 
 	MkdirAll(dir string) error
 	Link(oldPath, newPath string) error

@@ -152,6 +152,9 @@ func (f *FS) List(dir string) ([]string, error) {
 	return slices.Sorted(maps.Keys(n.entries)), nil
 }
 
+// FreeBytes implements vfs.FS. There is no end to it.
+func (f *FS) FreeBytes(string) (int64, error) { return 1 << 50, nil }
+
 // MkdirAll implements vfs.FS.
 func (f *FS) MkdirAll(dir string) error {
 	return f.do("mkdir", dir, func() error {

@@ -1,0 +1,26 @@
+package segment
+
+// Browse adds the first ready message from a sequence number on to a batch, and
+// leaves it ready. Its results are those of Take, but for Unsynced.
+func (l *Log) Browse(from uint64, into *Batch) Status {
+	for {
+		seq, page := l.held.returnedFrom(from)
+		var r record
+		var status Status
+		if page != nil {
+			r, status = l.find(seq)
+		} else if r, status = l.findFrom(max(from, l.cursor.seq)); status == Taken {
+			seq = r.seq()
+		}
+		if status == Taken {
+			status = l.emit(&l.again, r, into)
+		}
+		if status == Taken {
+			into.Last().Redelivered = seq < l.deliveredBelow || page != nil && page.delivered&pageBit(seq) != 0
+		}
+		if status != unreadable {
+			return status
+		}
+		from = seq + 1
+	}
+}

@@ -1,0 +1,135 @@
+package segment
+
+// Free space is kept in three ways, so that consumers can always make more of it.
+//
+// Publishers wait once what is free, less all that is still owed to the disk, is
+// below a floor. Spills and copies, which can be done without, use only half of
+// that floor, and are given up if the disk is full after all. Any other write that
+// finds it full removes the spare file, and is repeated until it fits.
+
+import (
+	"errors"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/leveretmq/leveret/segment/vfs"
+)
+
+// spaceRetryDelay is how often a write that waits for space looks again.
+const spaceRetryDelay = 100 * time.Millisecond
+
+type space struct {
+	freeBytes atomic.Int64 // at the last look, less what has been spent since
+	blobBytes atomic.Int64 // of the blobs that are about to be written
+	stuck     atomic.Int32 // writes that have found the disk full
+	low       atomic.Bool
+	hasSpare  atomic.Bool
+
+	mu      sync.Mutex // held to measure
+	toldLow bool
+}
+
+// LowOnSpace reports whether publishers must wait for disk space to be freed.
+func (s *Store) LowOnSpace() bool { return s.space.low.Load() }
+
+// headroom is how much more may be published before the floor is reached.
+func (s *Store) headroom() int64 {
+	return s.space.freeBytes.Load() - s.space.blobBytes.Load() - s.tailBytes.Load() - s.cfg.DiskFloor
+}
+
+// watchHeadroom stops publishers at once, without a look at the disk.
+func (s *Store) watchHeadroom() {
+	if s.headroom() < 0 && !s.space.low.Swap(true) {
+		s.kick()
+	}
+}
+
+// measureSpace looks at the disk, and raises or clears the alarm. No lock is held.
+func (s *Store) measureSpace() {
+	sp := &s.space
+	sp.mu.Lock()
+	if free, err := s.cfg.FS.FreeBytes(s.cfg.Dir); err == nil { // otherwise the next write will tell
+		sp.freeBytes.Store(free)
+	}
+	var margin int64 // so that the alarm does not come and go with every message
+	if sp.toldLow {
+		margin = s.cfg.DiskFloor / 4
+	}
+	low := s.headroom() < margin || sp.stuck.Load() > 0
+	changed := sp.low.Swap(low) != low || low != sp.toldLow
+	if low != sp.toldLow {
+		attrs := []any{"free_bytes", sp.freeBytes.Load(), "unwritten_bytes", s.tailBytes.Load() + sp.blobBytes.Load(), "floor", s.cfg.DiskFloor}
+		if sp.toldLow = low; low {
+			s.cfg.Logger.Warn("disk space is low, so publishers are blocked", attrs...)
+		} else {
+			s.cfg.Logger.Info("there is disk space again", attrs...)
+		}
+	}
+	sp.mu.Unlock()
+	if changed {
+		s.cfg.OnProgress()
+	}
+}
+
+func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
+// spend takes space for a spill or a copy.
+func (s *Store) spend(bytes int) error {
+	if s.space.freeBytes.Add(-int64(bytes)) < s.cfg.DiskFloor/2 {
+		s.space.freeBytes.Add(int64(bytes))
+		return syscall.ENOSPC
+	}
+	return nil
+}
+
+// awaitBlobSpace waits until a blob fits above the floor. Call done once it is written.
+func (s *Store) awaitBlobSpace(bytes int) (done func(), err error) {
+	s.space.blobBytes.Add(int64(bytes))
+	done = func() {
+		s.space.blobBytes.Add(-int64(bytes))
+		s.measureSpace()
+	}
+	for s.measureSpace(); s.space.freeBytes.Load()-int64(bytes) < s.cfg.DiskFloor; s.measureSpace() {
+		if !s.pause(spaceRetryDelay) {
+			done()
+			return nil, syscall.ENOSPC
+		}
+	}
+	s.space.freeBytes.Add(-int64(bytes))
+	return done, nil
+}
+
+// insist repeats a call for as long as it finds the disk full. That is safe for a
+// write, which is then done again in whole, and never for a sync.
+func (s *Store) insist(call func() error) error {
+	err := call()
+	if !isFull(err) {
+		return err
+	}
+	s.space.stuck.Add(1)
+	defer s.space.stuck.Add(-1)
+	s.measureSpace()
+	s.space.hasSpare.Store(false)
+	_ = s.cfg.FS.RemoveAll(filepath.Join(s.cfg.Dir, spareFile)) // if that fails, there is only waiting
+	for err = call(); isFull(err) && s.started.Load() && s.pause(spaceRetryDelay); {
+		err = call()
+	}
+	return err
+}
+
+// keepSpare makes the spare file, which leaves room for acks and a checkpoint when
+// another program fills the disk. It is of use once there are segments to free.
+func (s *Store) keepSpare() error {
+	if s.LowOnSpace() || s.space.hasSpare.Swap(true) {
+		return nil
+	}
+	err := vfs.WriteFile(s.cfg.FS, filepath.Join(s.cfg.Dir, spareFile), make([]byte, s.cfg.SegmentBytes/2))
+	if isFull(err) {
+		s.space.hasSpare.Store(false)
+		return nil
+	}
+	return err
+}
