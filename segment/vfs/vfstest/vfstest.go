@@ -3,10 +3,10 @@
 package vfstest
 
 import (
+	"errors"
 	"io"
 	"io/fs"
 	"maps"
-	"math/rand/v2"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -25,20 +25,17 @@ type FS struct {
 	mappings atomic.Int64
 }
 
-// A node is a folder, which has entries, or a file.
-type node struct {
-	entries, syncedEntries map[string]*node
-	data, syncedData       []byte
-}
-
-func newFolder() *node { return &node{entries: map[string]*node{}} }
-
 // New returns an empty file system.
 func New() *FS { return &FS{root: newFolder()} }
 
 // A Hook runs before each call that changes something, and before Map, with no
-// lock held. If it returns an error, the call fails with it.
+// lock held, on the caller's goroutine. If it returns an error, the call fails with
+// it. A write that fails leaves half of its bytes, and a sync that fails loses some
+// of what it should have saved.
 type Hook func(op, path string) error
+
+// ErrSkip, from a Hook, makes a call succeed without doing anything.
+var ErrSkip = errors.New("the call is skipped")
 
 // SetHook replaces the hook. It may be nil.
 func (f *FS) SetHook(hook Hook) { f.hook.Store(&hook) }
@@ -50,7 +47,9 @@ func (f *FS) do(op, path string, call func() error) (err error) {
 	if hook := f.hook.Load(); hook != nil && *hook != nil {
 		err = (*hook)(op, path)
 	}
-	if err == nil {
+	if errors.Is(err, ErrSkip) {
+		return nil
+	} else if err == nil {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		err = call()
@@ -80,19 +79,21 @@ func (f *FS) place(path string, n *node) error {
 	if parent == nil || n == nil {
 		return fs.ErrNotExist
 	}
-	parent.entries[filepath.Base(path)] = n
+	parent.setEntry(filepath.Base(path), n)
 	return nil
 }
 
 func (f *FS) remove(path string) {
 	if parent := f.find(filepath.Dir(path)); parent != nil {
-		delete(parent.entries, filepath.Base(path))
+		parent.setEntry(filepath.Base(path), nil)
 	}
 }
 
 // Open implements vfs.FS.
-func (f *FS) Open(path string) (vfs.File, error) {
-	opened := &file{fs: f, path: path}
+func (f *FS) Open(path string) (vfs.File, error) { return f.open(path, 1) }
+
+func (f *FS) open(path string, alignment int) (vfs.File, error) {
+	opened := &file{fs: f, path: path, alignment: alignment}
 	err := f.do("open", path, func() error {
 		if opened.node = f.find(path); opened.node == nil {
 			opened.node = &node{}
@@ -107,7 +108,7 @@ func (f *FS) Open(path string) (vfs.File, error) {
 }
 
 // OpenDirect implements vfs.FS.
-func (f *FS) OpenDirect(path string) (vfs.File, error) { return f.Open(path) }
+func (f *FS) OpenDirect(path string) (vfs.File, error) { return f.open(path, vfs.BlockSize) }
 
 // Map implements vfs.FS. The mapping is a copy, which Unmap wipes.
 func (f *FS) Map(path string) (m vfs.Mapping, err error) {
@@ -117,7 +118,7 @@ func (f *FS) Map(path string) (m vfs.Mapping, err error) {
 			return fs.ErrNotExist
 		}
 		f.mappings.Add(1)
-		m = &mapping{f, slices.Clone(n.data)}
+		m = &mapping{f, n.bytes()}
 		return nil
 	})
 	return m, err
@@ -126,19 +127,30 @@ func (f *FS) Map(path string) (m vfs.Mapping, err error) {
 // Sync implements vfs.FS.
 func (f *FS) Sync(paths ...string) error {
 	for _, path := range paths {
-		if err := f.do("sync", path, func() error { return f.find(path).sync() }); err != nil {
+		if err := f.sync(path, func() *node { return f.find(path) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (n *node) sync() error {
-	if n == nil {
-		return fs.ErrNotExist
+func (f *FS) sync(path string, find func() *node) error {
+	err := f.do("sync", path, func() error {
+		n := find()
+		if n == nil {
+			return fs.ErrNotExist
+		}
+		n.sync()
+		return nil
+	})
+	if err != nil {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if n := find(); n != nil && n.entries == nil {
+			*n = *newCut(uint64(n.size), func(string) float64 { return 0.5 }).survivor(n, path)
+		}
 	}
-	n.syncedEntries, n.syncedData = maps.Clone(n.entries), append(n.syncedData[:0], n.data...)
-	return nil
+	return err
 }
 
 // List implements vfs.FS.
@@ -161,7 +173,7 @@ func (f *FS) MkdirAll(dir string) error {
 		n := f.root
 		for _, name := range names(dir) {
 			if n.entries[name] == nil {
-				n.entries[name] = newFolder()
+				n.setEntry(name, newFolder())
 			}
 			n = n.entries[name]
 		}
@@ -192,7 +204,13 @@ func (f *FS) Rename(oldPath, newPath string) error {
 
 // RemoveAll implements vfs.FS.
 func (f *FS) RemoveAll(path string) error {
-	return f.do("remove", path, func() error { f.remove(path); return nil })
+	return f.do("remove", path, func() error {
+		if n := f.find(path); n != nil {
+			n.empty()
+			f.remove(path)
+		}
+		return nil
+	})
 }
 
 // Edit replaces a file's bytes, as a failing disk would. The file must exist.
@@ -200,131 +218,49 @@ func (f *FS) Edit(path string, change func(data []byte) []byte) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	n := f.find(path)
-	n.data = change(n.data)
-	_ = n.sync()
-}
-
-// Clone returns what a killed process would leave: everything, synced or not.
-func (f *FS) Clone() *FS {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	copies := map[*node]*node{}
-	var clone func(*node) *node
-	cloneAll := func(entries map[string]*node) map[string]*node {
-		entries = maps.Clone(entries)
-		for name, n := range entries {
-			entries[name] = clone(n)
-		}
-		return entries
-	}
-	clone = func(n *node) *node {
-		if copies[n] == nil {
-			copies[n] = &node{cloneAll(n.entries), cloneAll(n.syncedEntries), slices.Clone(n.data), slices.Clone(n.syncedData)}
-		}
-		return copies[n]
-	}
-	return &FS{root: clone(f.root)}
-}
-
-// PowerCut returns what a power cut might leave. Each folder entry, file length
-// and sector that is not synced is kept or lost on its own. Seed 0 loses them all.
-func (f *FS) PowerCut(seed uint64) *FS {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	c := cut{rand.New(rand.NewPCG(seed, 0)), float64(seed%5) / 4, map[*node]*node{}}
-	return &FS{root: c.survivor(f.root)}
-}
-
-const sectorBytes = 512
-
-type cut struct {
-	random    *rand.Rand
-	keepShare float64
-	survivors map[*node]*node
-}
-
-func (c *cut) keeps() bool { return c.random.Float64() < c.keepShare }
-
-func (c *cut) survivor(n *node) *node {
-	if s := c.survivors[n]; s != nil {
-		return s
-	}
-	s := &node{}
-	if c.survivors[n] = s; n.entries != nil {
-		s.entries = c.entries(n)
-	} else {
-		s.data = c.data(n)
-	}
-	_ = s.sync()
-	return s
-}
-
-func (c *cut) entries(n *node) map[string]*node {
-	entries := maps.Clone(n.entries)
-	maps.Copy(entries, n.syncedEntries)
-	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		child := n.syncedEntries[name]
-		if c.keeps() {
-			child = n.entries[name]
-		}
-		if delete(entries, name); child != nil {
-			entries[name] = c.survivor(child)
-		}
-	}
-	return entries
-}
-
-func (c *cut) data(n *node) []byte {
-	size := len(n.syncedData)
-	if c.keeps() {
-		size = len(n.data)
-	}
-	data := make([]byte, size)
-	copy(data, n.syncedData)
-	for at := 0; at < min(size, len(n.data)); at += sectorBytes {
-		if c.keeps() {
-			copy(data[at:min(at+sectorBytes, size)], n.data[at:])
-		}
-	}
-	return data
+	data := change(n.bytes())
+	n.resize(0)
+	n.write(data, 0)
+	n.sync()
 }
 
 type file struct {
 	fs   *FS
 	path string
 	node *node
+	// alignment is what offsets and lengths of writes must be multiples of.
+	alignment int
 }
 
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 	f.fs.mu.Lock()
 	defer f.fs.mu.Unlock()
-	n := copy(p, f.node.data[min(int(offset), len(f.node.data)):])
+	n := f.node.read(p, int(offset))
 	if n < len(p) {
 		return n, io.EOF
 	}
 	return n, nil
 }
 
-func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
-	err = f.fs.do("write", f.path, func() error {
-		f.node.grow(int(offset) + len(p))
-		n = copy(f.node.data[offset:], p)
-		return nil
-	})
-	return n, err
+func (f *file) WriteAt(p []byte, offset int64) (int, error) {
+	if len(p)%f.alignment != 0 || int(offset)%f.alignment != 0 {
+		return 0, &fs.PathError{Op: "write", Path: f.path, Err: fs.ErrInvalid}
+	}
+	err := f.fs.do("write", f.path, func() error { f.node.write(p, int(offset)); return nil })
+	if err != nil {
+		f.fs.mu.Lock()
+		defer f.fs.mu.Unlock()
+		p = p[:len(p)/2]
+		f.node.write(p, int(offset))
+	}
+	return len(p), err
 }
-
-func (n *node) grow(size int) { n.data = append(n.data, make([]byte, max(size-len(n.data), 0))...) }
 
 func (f *file) Truncate(size int64) error {
-	return f.fs.do("truncate", f.path, func() error {
-		f.node.grow(int(size))
-		f.node.data = f.node.data[:size]
-		return nil
-	})
+	return f.fs.do("truncate", f.path, func() error { f.node.resize(int(size)); return nil })
 }
 
-func (f *file) Sync() error { return f.fs.do("sync", f.path, f.node.sync) }
+func (f *file) Sync() error { return f.fs.sync(f.path, func() *node { return f.node }) }
 
 func (f *file) Close() error {
 	f.fs.handles.Add(-1)
