@@ -3,9 +3,7 @@ package leveret
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
@@ -15,7 +13,7 @@ import (
 // lockDataDir creates the data directory if need be, and holds it until the
 // result is closed or the process ends.
 func lockDataDir(path string) (*os.File, error) {
-	if err := makeDurably(path); err != nil {
+	if err := vfs.MakeDir(vfs.OS{}, path); err != nil {
 		return nil, fmt.Errorf("cannot create the data directory %s: %w", path, err)
 	}
 	dir, err := os.OpenFile(path, os.O_RDONLY|unix.O_DIRECTORY, 0)
@@ -30,20 +28,4 @@ func lockDataDir(path string) (*os.File, error) {
 		return nil, fmt.Errorf("cannot lock the data directory %s: %w", path, err)
 	}
 	return dir, nil
-}
-
-// makeDurably creates a directory and its parents, and syncs their names, without
-// which a power cut could take all that is in them.
-func makeDurably(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	parent := filepath.Dir(filepath.Clean(path))
-	if err := makeDurably(parent); err != nil {
-		return err
-	}
-	if err := (vfs.OS{}).MkdirAll(path); err != nil {
-		return err
-	}
-	return vfs.OS{}.Sync(parent)
 }

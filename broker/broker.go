@@ -40,6 +40,8 @@ type Config struct {
 	// OnFailure is called, perhaps more than once, when the broker can no longer
 	// store anything. It has confirmed nothing that is not safe, and must be closed.
 	OnFailure func(error)
+
+	interceptCommit func(commit func() error) error // see meta.DB.Intercept
 }
 
 // A Broker is all the virtual hosts of one data directory.
@@ -84,7 +86,7 @@ func Open(cfg Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.meta = db
+	b.meta, db.Intercept = db, cfg.interceptCommit
 
 	storage := cfg.Storage
 	slices.Sort(topology.Tombstones)

@@ -17,6 +17,10 @@ var ErrClosed = errors.New("metadata database is closed")
 
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
+	// Intercept, if it is set before the first Submit, runs in place of each commit.
+	// It lets a test delay one, fail it, or cut the power around it.
+	Intercept func(commit func() error) error
+
 	path string
 
 	// These belong to the writer goroutine until stopped is closed.
@@ -91,7 +95,7 @@ func (db *DB) write() {
 	defer close(db.stopped)
 	for b := db.nextBatch(); !b.empty(); b = db.nextBatch() {
 		if db.err == nil && len(b.changes) > 0 {
-			if err := db.conn.transact(func() error { return db.conn.apply(b.changes) }); err != nil {
+			if err := db.commit(b.changes); err != nil {
 				db.err = fmt.Errorf("commit to %s: %w", db.path, err)
 			}
 		}
@@ -102,6 +106,14 @@ func (db *DB) write() {
 	if err := db.conn.close(); err != nil && db.err == nil {
 		db.err = fmt.Errorf("close %s: %w", db.path, err)
 	}
+}
+
+func (db *DB) commit(changes []Change) error {
+	commit := func() error { return db.conn.transact(func() error { return db.conn.apply(changes) }) }
+	if db.Intercept != nil {
+		return db.Intercept(commit)
+	}
+	return commit()
 }
 
 // nextBatch waits for work and takes all that has gathered. The batch is empty
