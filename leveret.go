@@ -18,6 +18,7 @@ import (
 	"github.com/leveretmq/leveret/segment/vfs"
 	"github.com/leveretmq/leveret/server"
 	"github.com/leveretmq/leveret/server/amqp"
+	"github.com/leveretmq/leveret/server/native"
 )
 
 // A Broker is a running broker.
@@ -51,7 +52,8 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	began := time.Now()
 	front := server.Config{
-		Logger: cfg.Logger, Protocol: amqp.Protocol(Version(), cfg.Logger), Identify: cfg.TLS.LoginFrom.of, OnFailure: b.fail,
+		Logger: cfg.Logger, Identify: cfg.TLS.LoginFrom.of, OnFailure: b.fail,
+		Protocol: native.Beside(amqp.Protocol(Version(), cfg.Logger), cfg.Logger),
 	}
 	// A mistake in these files should not have to wait for a long recovery.
 	if cfg.TLS.Listen != "" {

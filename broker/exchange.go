@@ -46,7 +46,7 @@ func matchingType(typ string, arguments codec.Table) string {
 func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange {
 	typ := matchingType(spec.Type, arguments)
 	x := &exchange{
-		ExchangeSpec: spec, vhost: v, arguments: arguments, matcher: matchers[typ](arguments),
+		ExchangeSpec: spec, vhost: v, arguments: arguments, matcher: matchers[typ](v, arguments),
 		byTopic: typ == "topic", alternate: textArgument(arguments, "alternate-exchange"),
 	}
 	x.exchange, x.byContent = x, typ == "headers" || typ == hashType || spec.Type == delayedType
@@ -120,7 +120,7 @@ func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) erro
 	}
 	if err := cmp.Or(
 		v.checkLive(), name.checkUnreserved(), s.checkExchangeArgument(arguments, "alternate-exchange", name),
-		checkTypeArguments(spec.Type, name, arguments), checkCount("exchanges", b.exchanges, maxExchanges),
+		s.authorizeType(spec.Type, arguments), checkTypeArguments(spec.Type, name, arguments), checkCount("exchanges", b.exchanges, maxExchanges),
 	); err != nil {
 		return err
 	}

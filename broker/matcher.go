@@ -17,12 +17,13 @@ type matcher interface {
 }
 
 // matchers makes one for each type, from an exchange's arguments.
-var matchers = map[string]func(codec.Table) matcher{
-	"direct":  func(codec.Table) matcher { return keyMatcher{router.NewDirect()} },
-	"fanout":  func(codec.Table) matcher { return fanoutMatcher{keyMatcher{router.NewFanout()}} },
-	"topic":   func(codec.Table) matcher { return keyMatcher{router.NewTopic()} },
-	"headers": func(codec.Table) matcher { return headersMatcher{router.NewHeaders()} },
-	hashType: func(arguments codec.Table) matcher {
+var matchers = map[string]func(*vhost, codec.Table) matcher{
+	"direct":   func(*vhost, codec.Table) matcher { return keyMatcher{router.NewDirect()} },
+	"fanout":   func(*vhost, codec.Table) matcher { return fanoutMatcher{keyMatcher{router.NewFanout()}} },
+	"topic":    func(*vhost, codec.Table) matcher { return keyMatcher{router.NewTopic()} },
+	"headers":  func(*vhost, codec.Table) matcher { return headersMatcher{router.NewHeaders()} },
+	ByNameType: newByNameMatcher,
+	hashType: func(_ *vhost, arguments codec.Table) matcher {
 		m := &hashMatcher{Hash: router.NewHash(), property: string(textArgument(arguments, "hash-property"))}
 		m.header = textArgument(arguments, "hash-header")
 		return m

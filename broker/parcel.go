@@ -15,12 +15,13 @@ type draft struct {
 	decoded   codec.Properties // of the envelope's properties
 	cc, bcc   codec.Array      // further routing keys
 	byContent bool             // its route depends on its properties
+	strictKey bool             // its publisher is held to the grammar of keys
 	timed     bool             // its notes have a TTL
 
 	noteSpace, headerSpace codec.Table
 	propertySpace          [2][]byte // used in turn, since each edit reads the last
 	edits                  int
-	sealed                 []byte
+	sealed, identified     []byte
 }
 
 // edit replaces the draft's properties.

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"bytes"
-
 	"cmp"
 
 	"github.com/leveretmq/leveret/codec"
@@ -21,6 +20,8 @@ type Publishing struct {
 	Body                 []byte
 	Shared               *buffer.Buffer // holds Body, if that is large
 	Mandatory            bool
+	Unconfirmed          bool // it gets no confirm and no number, even on a channel that confirms
+	StrictKey            bool // its key is held to the native grammar; the same for all of a session's
 }
 
 // Publish routes a message to its queues. If it returns a Wait, the message is on
@@ -33,7 +34,7 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 	}
 	d := &lp.draft
 	d.notes, d.exchange, d.key, d.properties = nil, m.Exchange, m.RoutingKey, m.Properties
-	d.cc, d.bcc, d.timed = nil, nil, false
+	d.cc, d.bcc, d.timed, d.strictKey = nil, nil, false, m.StrictKey
 	if err := d.decoded.Decode(m.Properties); err != nil {
 		return nil, err
 	}
@@ -53,10 +54,16 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 	} else if unroutable {
 		ch.giveBack(p)
 	}
-	if p.large() {
+	switch {
+	case p.large() && m.Unconfirmed:
+		return lp.enqueueLarge(p, func(uint64, bool) {}), nil
+	case p.large():
 		return lp.enqueueLarge(p, ch.published), nil
+	case m.Unconfirmed:
+		lp.enqueue(p)
+	default:
+		ch.published(lp.enqueue(p))
 	}
-	ch.published(lp.enqueue(p))
 	return nil, nil
 }
 

@@ -37,10 +37,15 @@ func (s *Session) routeAnew() error {
 	lp.topology.Lock()
 	defer lp.topology.Unlock()
 	x := s.vhost.exchange(lp.draft.exchange)
-	switch {
-	case x == nil || x.Internal:
+	if x == nil || x.Internal {
 		return s.refuseTarget(x)
-	case x.byTopic:
+	}
+	if lp.draft.strictKey && !x.takesNames() {
+		if err := checkKey(lp.draft.key, false); err != nil {
+			return err
+		}
+	}
+	if x.byTopic {
 		if err := s.authorizeTopic(mayWrite, x.Name, lp.draft.key); err != nil {
 			return err
 		}

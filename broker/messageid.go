@@ -1,0 +1,66 @@
+package broker
+
+import "github.com/leveretmq/leveret/codec"
+
+// An IDChannel is a channel on which every message has an id, and deliveries are
+// settled by that instead of by their tags.
+type IDChannel struct {
+	*Channel
+	source   uuidSource
+	place    placeID
+	receipts receiptList
+}
+
+// PublishWithID is Publish for a message whose properties, which may be empty, lack
+// message-id. That becomes id or, if id is empty, a new UUID.
+func (ch *IDChannel) PublishWithID(m *Publishing, id []byte) (Wait, error) {
+	var split codec.SplitProperties
+	if err := split.Split(m.Properties); err != nil {
+		return nil, err
+	} else if split.ID != nil {
+		return nil, errorf(PreconditionFailed, "message-id has a field of its own, and must not be among the properties")
+	}
+	if len(id) == 0 {
+		id = ch.source.next()
+	}
+	d := &ch.session.loop.draft
+	d.identified = split.AppendWithID(d.identified[:0], id)
+	m.Properties = d.identified
+	return ch.Publish(m)
+}
+
+// A Handover gives ids to the records of one call of Sink.Deliver.
+type Handover struct {
+	channel  *IDChannel
+	consumer *Consumer
+	tag      uint64
+}
+
+// Handover is for the channel's sink, which must pass each record to Identify, in order.
+func (ch *IDChannel) Handover(consumerTag string, firstTag uint64) Handover {
+	return Handover{ch, ch.consumers[consumerTag], firstTag}
+}
+
+// Identify returns a record's id, given its message-id, as a view that is good until
+// the next call. Without a message-id, it is named for its place in its queue.
+func (h *Handover) Identify(r *Record, id []byte) []byte {
+	ch, c := h.channel, h.consumer
+	if len(id) == 0 {
+		id = ch.place.of(c.queue.id<<levelBits|uint64(r.Level), r.Seq)
+	}
+	if !c.spec.AutoAck {
+		ch.receipts.add(&c.spec.Queue, id, h.tag)
+	}
+	h.tag++
+	return id
+}
+
+// SettleByID settles the channel's oldest outstanding delivery from a queue that has
+// an id and, with multiple, all of the channel's before it.
+func (ch *IDChannel) SettleByID(queue, id []byte, multiple bool, outcome Outcome) error {
+	tag, ok := ch.receipts.take(queue, id, multiple)
+	if !ok {
+		return errorf(NotFound, "this channel has no unacknowledged message with id %q from queue '%s'", string(id), string(queue))
+	}
+	return ch.Settle(tag, multiple, outcome)
+}
