@@ -34,7 +34,7 @@ func (e *engine) connect(ctx context.Context, addr address, t *topology) error {
 	}
 	for i := range w.Publishers {
 		err := e.attach(ctx, addr, fmt.Sprintf("publisher %d", i), func(c *client, s *socket) error {
-			s.publisher = newPublisher(i, t, envelopes, e.ledger, c.maxPayload)
+			s.publisher = newPublisher(i, t, envelopes, e.ledger, c.MaxPayload)
 			s.addChannel(replyCursors...)
 			e.publishers = append(e.publishers, s.publisher)
 			e.enlist(s)
@@ -48,16 +48,16 @@ func (e *engine) connect(ctx context.Context, addr address, t *topology) error {
 }
 
 func openPublishChannel(ctx context.Context, c *client, w *Workload) error {
-	switch _, err := c.openChannel(ctx); {
+	switch _, err := c.OpenChannel(ctx); {
 	case err != nil:
 		return err
 	case w.Confirms > 0:
-		return c.call(ctx, publishChannel, &codec.ConfirmSelect{}, &codec.ConfirmSelectOk{})
+		return c.Call(ctx, publishChannel, &codec.ConfirmSelect{}, &codec.ConfirmSelectOk{})
 	case w.Tx > 0:
-		return c.call(ctx, publishChannel, &codec.TxSelect{}, &codec.TxSelectOk{})
+		return c.Call(ctx, publishChannel, &codec.TxSelect{}, &codec.TxSelectOk{})
 	case w.ReplyTo > 0:
 		consume := codec.BasicConsume{Queue: []byte(replyToQueue), ConsumerTag: []byte(consumerTag), NoAck: true}
-		return c.call(ctx, publishChannel, &consume, &codec.BasicConsumeOk{})
+		return c.Call(ctx, publishChannel, &consume, &codec.BasicConsumeOk{})
 	}
 	return nil
 }
@@ -84,9 +84,9 @@ func (e *engine) connectConsumers(ctx context.Context, addr address, t *topology
 				}
 				ranks[all[next].queue]++
 			}
-			s.peek = min(w.Size, c.maxPayload) >= longFrameBytes
+			s.peek = min(w.Size, c.MaxPayload) >= longFrameBytes
 			if w.ReplyTo > 0 {
-				s.responder = &responder{maxPayload: c.maxPayload, body: make([]byte, w.Size)}
+				s.responder = &responder{maxPayload: c.MaxPayload, body: make([]byte, w.Size)}
 				rand.Read(s.responder.body)
 			}
 			return nil
@@ -103,10 +103,10 @@ func (e *engine) connectConsumers(ctx context.Context, addr address, t *topology
 func (e *engine) subscribe(ctx context.Context, c *client, s *socket, sub subscription, rank int) error {
 	w := &e.workload
 	if !w.GlobalPrefetch || len(s.channels) == 0 {
-		number, err := c.openChannel(ctx)
+		number, err := c.OpenChannel(ctx)
 		if err == nil && w.Ack != AckAuto {
 			qos := codec.BasicQos{PrefetchCount: uint16(w.Prefetch), Global: w.GlobalPrefetch}
-			err = c.call(ctx, number, &qos, &codec.BasicQosOk{})
+			err = c.Call(ctx, number, &qos, &codec.BasicQosOk{})
 		}
 		if err != nil {
 			return err
@@ -124,7 +124,7 @@ func (e *engine) subscribe(ctx context.Context, c *client, s *socket, sub subscr
 	ch.cursor = e.ledger.rankedCursor(sub.queue, rank)
 	ch.cursor.relays = sub.relays
 	ch.cursors = append(ch.cursors, ch.cursor)
-	return c.call(ctx, ch.number, &consume, &codec.BasicConsumeOk{})
+	return c.Call(ctx, ch.number, &consume, &codec.BasicConsumeOk{})
 }
 
 // attach dials, lets prepare set the connection up, and hands it to the loop.

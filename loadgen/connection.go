@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/internal/amqpclient"
 )
 
 // A connection is the protocol state of one publisher, or of some consumers. It
@@ -158,7 +159,7 @@ func (c *connection) rareMethod(id codec.MethodID, args []byte) error {
 	case id == codec.IDConnectionCloseOk:
 		c.closed = true
 	default:
-		return interruption(id, args)
+		return amqpclient.Interruption(id, args)
 	}
 	return nil
 }

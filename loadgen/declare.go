@@ -43,7 +43,7 @@ func (t *topology) declare(ctx context.Context, c *client, w Workload) error {
 		{"bind exchanges", links, &codec.ExchangeBindOk{}},
 		{"bind queues", bindings, &codec.QueueBindOk{}},
 	} {
-		if err := c.callEach(ctx, step.requests, step.reply); err != nil {
+		if err := c.CallEach(ctx, step.requests, step.reply); err != nil {
 			return fmt.Errorf("%s: %w", step.name, err)
 		}
 	}
@@ -87,7 +87,7 @@ func (t *topology) delete(ctx context.Context, addr address) error {
 	defer c.abort()
 	for _, x := range t.exchanges {
 		exchange := &codec.ExchangeDelete{Exchange: []byte(x.name)}
-		if err := c.callEach(ctx, []codec.Method{exchange}, &codec.ExchangeDeleteOk{}); err != nil {
+		if err := c.CallEach(ctx, []codec.Method{exchange}, &codec.ExchangeDeleteOk{}); err != nil {
 			return err
 		}
 	}
@@ -95,7 +95,7 @@ func (t *topology) delete(ctx context.Context, addr address) error {
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.entries, t.queues)))) {
 		queues = append(queues, &codec.QueueDelete{Queue: []byte(name)})
 	}
-	if err := c.callEach(ctx, queues, &codec.QueueDeleteOk{}); err != nil {
+	if err := c.CallEach(ctx, queues, &codec.QueueDeleteOk{}); err != nil {
 		return err
 	}
 	return c.close(ctx)

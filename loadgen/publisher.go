@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/internal/amqpclient"
 )
 
 // A publisher stamps messages and keeps track of their confirms, commits or replies.
@@ -82,7 +83,7 @@ func (p *publisher) batch(n uint64, now tick) []byte {
 // committed takes a tx.commit-ok.
 func (p *publisher) committed() error {
 	if !p.transacts() || p.unconfirmed() == 0 {
-		return interruption(codec.IDTxCommitOk, nil)
+		return amqpclient.Interruption(codec.IDTxCommitOk, nil)
 	}
 	p.answered.addBelow(p.sent)
 	return nil

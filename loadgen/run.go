@@ -74,7 +74,7 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 	var result Result
 	if err == nil {
 		result, err = load(ctx, addr, w, opts, t)
-		result.Broker = c.broker
+		result.Broker = c.Broker
 	}
 
 	opts.Progress(Progress{Phase: Deleting})

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/internal/amqpclient"
 )
 
 const (
@@ -63,7 +64,7 @@ func (s *socket) readOnce(scratch []byte, clock clock) (n, asked int, err error)
 	if asked = s.skippable(); s.peek && asked > peekBytes {
 		n, err = discard(s.fd, scratch[:asked])
 		if err != nil || n == 0 {
-			return 0, asked, cmp.Or(err, errHungUp)
+			return 0, asked, cmp.Or(err, amqpclient.ErrHungUp)
 		}
 		s.skip(n)
 		return n, asked, nil
@@ -82,7 +83,7 @@ func (s *socket) readOnce(scratch []byte, clock clock) (n, asked int, err error)
 func (s *socket) receive(b []byte) (int, error) {
 	n, err := receive(s.fd, b)
 	if err != nil || n == 0 {
-		return 0, cmp.Or(err, errHungUp)
+		return 0, cmp.Or(err, amqpclient.ErrHungUp)
 	}
 	return n, nil
 }

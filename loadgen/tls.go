@@ -7,6 +7,8 @@ import (
 	"net"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/leveretmq/leveret/internal/amqpclient"
 )
 
 // A tlsSession runs crypto/tls over a connection that blocks at first, and is
@@ -73,7 +75,7 @@ func (s *socket) readTLS(scratch []byte, clock clock) (n, asked int, err error) 
 	case s.closed || errors.Is(err, unix.EAGAIN):
 		err = nil
 	case errors.Is(err, io.EOF):
-		err = errHungUp
+		err = amqpclient.ErrHungUp
 	}
 	return n, readBytes, err
 }
