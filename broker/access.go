@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 	"sync"
 	"unicode/utf8"
@@ -17,6 +18,7 @@ const (
 	maxPermissions      = 200_000 // of both kinds together
 	maxTopicPermissions = 1000    // of one user in one virtual host
 	maxPatternBytes     = 16 << 10
+	maxPolicies         = 5000 // of both kinds together, in one virtual host
 	maxDescriptionBytes = 4 << 10
 	maxTags             = 32
 	// maxHashWorkers hash passwords at once, and at most one for two loops.
@@ -29,6 +31,10 @@ const (
 // except that an account's sessions are under mu alone.
 type access struct {
 	passwords *password.Checker
+
+	// governing is held from a change of policies until that has reached every
+	// queue and exchange. It comes before the topology lock, and no loop takes it.
+	governing sync.Mutex
 
 	mu          sync.Mutex
 	accounts    map[string]*account
@@ -70,6 +76,9 @@ func (b *Broker) restoreAccess(t *meta.Topology) error {
 		if err := b.restoreRule(TopicPermission(p)); err != nil {
 			return err
 		}
+	}
+	if err := cmp.Or(b.restoreLimits(t), b.restorePolicies(t.Policies)); err != nil {
+		return err
 	}
 	if name := b.cfg.FirstUser.Name; name != "" && a.accounts[name] == nil {
 		b.logger.Warn("the first user is not created, since the data directory is not new", "user", name)

@@ -70,6 +70,7 @@ type Broker struct {
 	lastQueueID uint64
 	exchanges   int
 	bindings    int
+	gathered    *gathering // during commitTogether
 }
 
 // Open recovers the broker that is stored in a directory, or starts a new one there.

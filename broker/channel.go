@@ -29,6 +29,7 @@ type Channel struct {
 	session *Session
 	sink    Sink
 	silent  bool
+	counted bool // against its user's limit
 
 	consumers  map[string]*Consumer
 	prefetch   int  // of the consumers to come
@@ -47,11 +48,14 @@ type Channel struct {
 	replyAddress  []byte
 }
 
-// OpenChannel opens a channel.
-func (s *Session) OpenChannel(sink Sink) *Channel {
+// OpenChannel opens a channel, unless the user has all that it may.
+func (s *Session) OpenChannel(sink Sink) (*Channel, error) {
 	ch := &Channel{session: s, sink: sink, windowSize: unlimited}
+	if err := ch.countChannel(); err != nil {
+		return nil, err
+	}
 	ch.window.free.Store(unlimited)
-	return ch
+	return ch, nil
 }
 
 // SetPrefetch limits unacked deliveries; 0 means no limit. A global limit is for
@@ -84,7 +88,7 @@ func (ch *Channel) Get(queue string, autoAck bool) (bool, Wait, error) {
 		return false, wait, err
 	}
 	if g := ch.getter; g == nil || g.queue != q || g.spec.AutoAck != autoAck {
-		ch.getter = &Consumer{spec: ConsumerSpec{AutoAck: autoAck}, channel: ch, queue: q, timeoutMs: q.consumerTimeoutMs, getter: true}
+		ch.getter = &Consumer{spec: ConsumerSpec{AutoAck: autoAck}, channel: ch, queue: q, timeoutMs: none, getter: true}
 	}
 	ch.sink.Got(ch.track(ch.getter, batch.Records), &batch.Records[0], remaining)
 	return true, nil, nil
@@ -129,4 +133,5 @@ func (ch *Channel) Close() {
 	ch.settle(ch.unacked.start, len(ch.unacked.entries), abandon, nil)
 	ch.session.loop.settling.apply(ch.session.loop)
 	ch.Silence()
+	ch.uncountChannel()
 }

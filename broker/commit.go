@@ -11,6 +11,11 @@ import (
 func (b *Broker) commit(done func(), changes ...meta.Change) {
 	if len(changes) == 0 {
 		return
+	} else if g := b.gathered; g != nil {
+		if g.changes = append(g.changes, changes...); done != nil {
+			g.done = append(g.done, done)
+		}
+		return
 	}
 	b.submitted.Add(1)
 	b.meta.Submit(func(err error) {
@@ -23,6 +28,25 @@ func (b *Broker) commit(done func(), changes ...meta.Change) {
 		b.committed.Add(1)
 		b.wakeWaiters()
 	}, changes...)
+}
+
+// A gathering is commits that are to be stored as one.
+type gathering struct {
+	changes []meta.Change
+	done    []func()
+}
+
+// commitTogether stores all that work commits, or none of it. The topology lock is held.
+func (b *Broker) commitTogether(work func()) {
+	g := new(gathering)
+	b.gathered = g
+	work()
+	b.gathered = nil
+	b.commit(func() {
+		for _, done := range g.done {
+			done()
+		}
+	}, g.changes...)
 }
 
 func (b *Broker) metaFailed(err error) bool {

@@ -19,7 +19,7 @@ type Consumer struct {
 	queue     *Queue
 	prefetch  int // 0 for no limit
 	priority  int64
-	timeoutMs int64 // for an ack, or none
+	timeoutMs int64 // for an ack, or none for its queue's
 	getter    bool  // it only stands for a channel's gets in the unacked list
 
 	// Its loop's:
@@ -61,7 +61,7 @@ func (ch *Channel) Consume(spec ConsumerSpec, arguments codec.Table) (string, er
 	if err := q.checkConsumer(spec, arguments); err != nil {
 		return "", err
 	}
-	c := &Consumer{spec: spec, channel: ch, queue: q, timeoutMs: q.consumerTimeoutMs}
+	c := &Consumer{spec: spec, channel: ch, queue: q, timeoutMs: none}
 	if !spec.AutoAck {
 		c.prefetch = ch.prefetch
 	}

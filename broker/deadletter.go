@@ -22,7 +22,7 @@ type deathSpace struct {
 }
 
 // deadLetter turns the loop's draft into a dead letter from the queue, and routes it.
-func (q *Queue) deadLetter(why cause, lp *Loop) {
+func (q *Queue) deadLetter(why cause, route *deadLetterRoute, lp *Loop) {
 	d := &lp.draft
 	values := d.decoded.Values()
 	headers := values.Headers
@@ -44,11 +44,11 @@ func (q *Queue) deadLetter(why cause, lp *Loop) {
 	values.Headers, values.Expiration = d.headerSpace, nil
 	d.edit(&values)
 
-	d.exchange, d.timed = q.deadLetterExchange, false
+	d.exchange, d.timed = route.deadLetterExchange, false
 	d.notes = d.noteSpace[:0].AppendInt(noteDeaths, trusted)
-	if q.deadLetterKey != nil {
+	if route.deadLetterKey != nil {
 		rekeyed = rekeyed || len(d.cc) > 0
-		d.key, d.cc, d.bcc = q.deadLetterKey, nil, nil
+		d.key, d.cc, d.bcc = route.deadLetterKey, nil, nil
 	} else if d.bcc != nil {
 		d.notes = d.notes.AppendArray(noteBCC, d.bcc)
 	}

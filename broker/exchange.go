@@ -29,6 +29,7 @@ type exchange struct {
 	byContent bool   // it looks at properties
 	alternate []byte // the name of the exchange for what matches no binding, or nil
 	delayed   *Queue // holds the messages of an x-delayed-message exchange
+	governors governors
 	bindings  map[binding]struct{}
 }
 
@@ -47,8 +48,9 @@ func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange 
 	typ := matchingType(spec.Type, arguments)
 	x := &exchange{
 		ExchangeSpec: spec, vhost: v, arguments: arguments, matcher: matchers[typ](v, arguments),
-		byTopic: typ == "topic", alternate: textArgument(arguments, "alternate-exchange"),
+		byTopic: typ == "topic",
 	}
+	x.setTerms(v.policies.governing(spec.Name, allExchanges))
 	x.exchange, x.byContent = x, typ == "headers" || typ == hashType || spec.Type == delayedType
 	v.broker.addEndpoint(&x.endpoint)
 	v.exchanges[spec.Name] = x
@@ -99,9 +101,7 @@ func (s *Session) FindExchange(name string) error {
 	return err
 }
 
-// DeclareExchange creates an exchange, or checks that the existing one is the same.
-func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) error {
-	b, v, name := s.loop.broker, s.vhost, s.vhost.exchangeName(spec.Name)
+func (spec ExchangeSpec) check() error {
 	switch {
 	case spec.Type == "":
 		return errorf(PreconditionFailed, "invalid exchange type ''")
@@ -110,7 +110,13 @@ func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) erro
 	case spec.Name == "":
 		return errDefaultExchange
 	}
-	if err := s.authorize(mayConfigure, name); err != nil {
+	return nil
+}
+
+// DeclareExchange creates an exchange, or checks that the existing one is the same.
+func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) error {
+	b, v, name := s.loop.broker, s.vhost, s.vhost.exchangeName(spec.Name)
+	if err := cmp.Or(spec.check(), s.authorize(mayConfigure, name)); err != nil {
 		return err
 	}
 	b.lockTopology()
@@ -124,7 +130,13 @@ func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) erro
 	); err != nil {
 		return err
 	}
-	x := v.addExchange(spec, slices.Clone(arguments))
+	v.createExchange(spec, slices.Clone(arguments))
+	return nil
+}
+
+// createExchange adds a new exchange, which keeps the arguments, and stores it.
+func (v *vhost) createExchange(spec ExchangeSpec, arguments codec.Table) {
+	x := v.addExchange(spec, arguments)
 	var changes []meta.Change
 	if spec.Durable {
 		changes = append(changes, meta.PutExchange(meta.Exchange{
@@ -134,10 +146,9 @@ func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) erro
 	}
 	if spec.Type == delayedType {
 		v.createQueue(QueueSpec{Name: delayPrefix + spec.Name, Durable: spec.Durable}, nil, nil, changes...)
-		return nil
+		return
 	}
-	b.commit(nil, changes...)
-	return nil
+	v.broker.commit(nil, changes...)
 }
 
 func checkTypeArguments(typ string, name objectName, arguments codec.Table) error {

@@ -26,6 +26,9 @@ const (
 	// maxDoomed messages may wait to leave before a queue stops finding more that
 	// have expired. That is also what it does in one turn of a loop.
 	maxDoomed = 2048
+	// maxTrimmed is the same for a length limit. It is far more than publishers can
+	// add in a turn, and spreads the work of a limit that is put on a backlog.
+	maxTrimmed = 32 * maxDoomed
 	// Messages are forwarded in rounds of this size.
 	forwardRoundMessages = 256
 	forwardRoundBytes    = 1 << 20
@@ -69,7 +72,7 @@ func (q *Queue) discardFront(level uint8, why cause, test func(segment.Head) boo
 	fresh := !log.HasReturned()
 	seq, status := log.Peek(func(h segment.Head) bool {
 		passed := test(h)
-		stalled = passed && why != maxLength && len(q.doomed) >= maxDoomed
+		stalled = passed && len(q.doomed) >= maxDoomed && (why != maxLength || len(q.doomed) >= maxTrimmed)
 		return passed && !stalled
 	})
 	switch {
@@ -110,13 +113,16 @@ func (q *Queue) serviceSoon(lp *Loop) {
 
 // forward sends on, and then settles, the queue's doomed messages.
 func (q *Queue) forward(lp *Loop) {
-	store, sends := lp.broker.store, q.deadLetterExchange != nil || q.delays != nil
+	q.mu.Lock()
+	route := q.deadLetterRoute
+	q.mu.Unlock()
+	store, sends := lp.broker.store, route.deadLetterExchange != nil || q.delays != nil
 	for !sends || !lp.behind() {
 		if sends && store.CongestedForMoves() {
 			lp.Await(func() bool { return !store.CongestedForMoves() }, func() { q.forward(lp) })
 			return
 		}
-		if !q.forwardRound(sends, lp) {
+		if !q.forwardRound(sends, &route, lp) {
 			return
 		}
 	}
@@ -130,7 +136,7 @@ func (q *Queue) forward(lp *Loop) {
 func (lp *Loop) behind() bool { return lp.forwarded >= forwardsPerTurn }
 
 // forwardRound reports whether the caller should go on with another.
-func (q *Queue) forwardRound(sends bool, lp *Loop) bool {
+func (q *Queue) forwardRound(sends bool, route *deadLetterRoute, lp *Loop) bool {
 	batch := batches.Get().(*segment.Batch)
 	defer releaseBatch(batch)
 	round := q.startRound(sends, batch, lp)
@@ -144,8 +150,8 @@ func (q *Queue) forwardRound(sends bool, lp *Loop) bool {
 			r.Body = r.Shared.B
 			defer r.Shared.Release()
 		}
-		p := q.redirect(r, round[i].cause, lp)
-		if q.atLeastOnce && !lp.deliverable(p) {
+		p := q.redirect(r, round[i].cause, route, lp)
+		if route.atLeastOnce && !lp.deliverable(p) {
 			q.endRound(round[:i], lp)
 			q.retryLater(round[i:], lp)
 			return false
@@ -193,6 +199,11 @@ func (q *Queue) retryLater(rest []doomed, lp *Loop) {
 func (q *Queue) startRound(sends bool, batch *segment.Batch, lp *Loop) []doomed {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if !sends && q.deadLetterExchange != nil { // a policy has just given it one
+		q.forwarding = false
+		q.serviceSoon(lp)
+		return nil
+	}
 	round, n := lp.round[:0], 0
 	for bytes := 0; n < len(q.doomed) && len(round) < forwardRoundMessages && bytes < forwardRoundBytes; n++ {
 		d := q.doomed[n]
@@ -236,14 +247,14 @@ func (q *Queue) endRound(round []doomed, lp *Loop) {
 }
 
 // redirect returns the loop's parcel, made of a message that leaves the queue.
-func (q *Queue) redirect(r *Record, why cause, lp *Loop) *parcel {
+func (q *Queue) redirect(r *Record, why cause, route *deadLetterRoute, lp *Loop) *parcel {
 	d := &lp.draft
 	d.open(r.Envelope, &d.decoded)
 	d.bcc = arrayField(d.notes, noteBCC)
 	if why == delayOver {
 		q.undelay(lp)
 	} else {
-		q.deadLetter(why, lp)
+		q.deadLetter(why, route, lp)
 	}
 	lp.forwarded += (1 + len(lp.parcel.queues)) * (1 + (len(r.Envelope)+min(len(r.Body), LargeBodyBytes))/forwardUnitBytes)
 	return lp.pack(r.Body, r.Shared)

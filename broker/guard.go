@@ -29,6 +29,7 @@ const (
 type guard struct {
 	rights   atomic.Pointer[rights] // replaced when the user's permissions change
 	evict    func(reason string)    // nil once the session is closed
+	counted  bool                   // against the limits of its virtual host and its user
 	writable *writableExchanges     // made on first use
 }
 
@@ -58,6 +59,7 @@ func (s *Session) leave() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(s.user.account.sessions, s)
+	s.uncountConnection()
 	s.guard.evict = nil
 }
 

@@ -14,7 +14,7 @@ const (
 
 var overflows = map[string]overflow{"drop-head": dropHead, "reject-publish": rejectPublish, "reject-publish-dlx": rejectPublishDLX}
 
-func (s *settings) limited() bool { return s.maxLength != none || s.maxBytes != none }
+func (t *terms) limited() bool { return t.maxLength != none || t.maxBytes != none }
 
 // over reports whether the queue, with more messages and bytes, would be over
 // some fifths of a limit. Its mutex is held, here and below.
@@ -68,14 +68,18 @@ func (q *Queue) trim() {
 // A turnedAway is a message that a full queue has refused, and dead-letters.
 type turnedAway struct {
 	queue *Queue
+	route deadLetterRoute
 	keptParcel
 }
 
 // turnAway has a refused message dead-lettered. Publishers wait long before the
 // list is at its bound, which only full queues that dead-letter to one another reach.
 func (lp *Loop) turnAway(q *Queue, p *parcel) {
-	if q.deadLetterExchange != nil && lp.turnedAwayBytes < lp.broker.cfg.Storage.MemoryBudget/4 {
-		t := turnedAway{q, lp.keep(p)}
+	q.mu.Lock()
+	route := q.deadLetterRoute
+	q.mu.Unlock()
+	if route.deadLetterExchange != nil && lp.turnedAwayBytes < lp.broker.cfg.Storage.MemoryBudget/4 {
+		t := turnedAway{q, route, lp.keep(p)}
 		lp.turnedAway, lp.turnedAwayBytes = append(lp.turnedAway, t), lp.turnedAwayBytes+int64(cap(t.copies.B))
 	}
 }
@@ -84,7 +88,7 @@ func (lp *Loop) forwardTurnedAway() {
 	for len(lp.turnedAway) > 0 && !lp.behind() {
 		t := lp.turnedAway[0]
 		lp.turnedAway[0], lp.turnedAway = turnedAway{}, lp.turnedAway[1:]
-		p := t.queue.redirect(&Record{Envelope: t.Envelope, Body: t.Body, Shared: t.Shared}, maxLength, lp)
+		p := t.queue.redirect(&Record{Envelope: t.Envelope, Body: t.Body, Shared: t.Shared}, maxLength, &t.route, lp)
 		if p.large() {
 			lp.enqueueLarge(p, func(uint64, bool) {})
 		} else {

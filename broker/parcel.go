@@ -92,19 +92,22 @@ func (k *keptParcel) release() {
 // safe, or 0, and whether a queue was too full to take it.
 func (lp *Loop) enqueue(p *parcel) (batch uint64, refused bool) {
 	for _, q := range p.queues {
-		prompt := q.prompt || p.Timed
-		if prompt {
-			lp.settling.apply(lp) // the credit from earlier acks decides the message's fate
-		}
 		q.mu.Lock()
+		prompt := q.prompt || p.Timed
+		if prompt && lp.settling.consumer != nil {
+			q.mu.Unlock()
+			lp.settling.apply(lp) // the credit from earlier acks decides the message's fate
+			q.mu.Lock()
+		}
 		full := prompt && q.refuses(len(p.Body))
 		if full && p.large() {
 			q.log(q.levelOf(p.priority)).DropBlob(&p.Message)
 		} else if !full && !q.deleted {
 			batch = max(batch, q.accept(p, prompt, lp))
 		}
+		deadLettered := full && q.overflow == rejectPublishDLX
 		q.mu.Unlock()
-		if refused = refused || full; full && q.overflow == rejectPublishDLX {
+		if refused = refused || full; deadLettered {
 			lp.turnAway(q, p)
 		}
 	}

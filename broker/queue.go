@@ -29,8 +29,8 @@ type Queue struct {
 	// routable is false until a stored queue is committed: a message confirmed
 	// before that could be lost together with its queue.
 	routable atomic.Bool
-	// prompt is set if a message's fate may be decided at the moment that it arrives.
-	prompt bool
+	// ackTimeoutMs is the terms' consumerTimeoutMs, for channels, which take no lock.
+	ackTimeoutMs atomic.Int64
 
 	mu          sync.Mutex
 	logs        []*segment.Log // by level, which is priority; nil until first used
@@ -39,6 +39,8 @@ type Queue struct {
 	deleted     bool
 	consumers   map[*Consumer]struct{}
 	exclusive   bool // one consumer has it to itself
+	governors   governors
+	terms
 	singleActiveState
 	quorumState
 	alarmState
@@ -69,7 +71,10 @@ func (v *vhost) addQueue(id uint64, spec QueueSpec, arguments codec.Table, owner
 		v.queues[spec.Name] = q
 		v.byName.matcher.bind(binding{target: &q.endpoint, key: spec.Name})
 	}
-	q.prompt = q.ttlMs != none || q.limited() || q.delays != nil
+	if q.isReplyQueue() {
+		v.replyQueues++
+	}
+	q.setTerms(v.policies.governing(spec.Name, q.target()))
 	if owner != nil {
 		owner.own(q)
 	}
@@ -164,12 +169,12 @@ func (s *Session) DeclareQueue(spec QueueSpec, arguments codec.Table) (QueueStat
 	}
 	b.lockTopology()
 	defer b.unlockTopology()
-	arguments = v.withQueueType(spec, arguments)
+	arguments = withQueueType(spec, arguments, v.defaultQueueType)
 	q := v.queues[name.name]
 	if q == nil {
 		if err := cmp.Or(
 			v.checkLive(), s.checkExchangeArgument(arguments, "x-dead-letter-exchange", name),
-			checkNewQueue(spec, name, arguments), checkCount("queues", b.queues, maxQueues),
+			checkNewQueue(spec, name, arguments), v.limits.checkQueues(name, v.queueCount()), checkCount("queues", b.queues, maxQueues),
 		); err != nil {
 			return QueueStatus{}, err
 		}
@@ -187,9 +192,14 @@ func (s *Session) DeclareQueue(spec QueueSpec, arguments codec.Table) (QueueStat
 }
 
 func (q *Queue) checkEquivalent(s *Session, spec QueueSpec, arguments codec.Table) error {
-	switch {
-	case spec.Exclusive != q.spec.Exclusive || q.checkAccess(s) != nil:
+	if spec.Exclusive != q.spec.Exclusive || q.checkAccess(s) != nil {
 		return q.errLocked()
+	}
+	return q.checkSame(spec, arguments)
+}
+
+func (q *Queue) checkSame(spec QueueSpec, arguments codec.Table) error {
+	switch {
 	case spec.Durable != q.spec.Durable && !spec.Exclusive:
 		return inequivalent("durable", q, spec.Durable, q.spec.Durable)
 	case spec.AutoDelete != q.spec.AutoDelete:

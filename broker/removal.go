@@ -75,6 +75,9 @@ func (r *removal) queue(q *Queue, object func() error) (int, error) {
 		v.byName.matcher.unbind(binding{target: &q.endpoint, key: q.spec.Name})
 		delete(v.queues, q.spec.Name)
 	}
+	if q.isReplyQueue() {
+		v.replyQueues--
+	}
 	if q.owner != nil {
 		delete(q.owner.owned, q)
 	}

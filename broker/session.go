@@ -19,6 +19,19 @@ type Session struct {
 // OpenSession starts a session on the loop. If its user or its virtual host is
 // deleted, evict is called on the loop, and must close the session.
 func (lp *Loop) OpenSession(user User, vhostName string, evict func(reason string)) (*Session, error) {
+	s, err := lp.openSession(user, vhostName, evict)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.countConnection(); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// openSession is OpenSession without the limits on connections and channels.
+func (lp *Loop) openSession(user User, vhostName string, evict func(reason string)) (*Session, error) {
 	lp.topology.Lock()
 	defer lp.topology.Unlock()
 	v := lp.broker.vhosts[vhostName]

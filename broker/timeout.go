@@ -2,10 +2,19 @@ package broker
 
 import "slices"
 
-// An ackDeadline is when the deliveries with some tags must have been settled.
+// An ackDeadline is deliveries that must be settled within their consumer's timeout.
 type ackDeadline struct {
-	first, last     uint64
-	atMs, timeoutMs int64
+	first, last uint64
+	sinceMs     int64
+	consumer    *Consumer
+}
+
+// timeout is the consumer's own, or else its queue's, which a policy can change.
+func (c *Consumer) timeout() (ms int64) {
+	if c.timeoutMs != none {
+		return c.timeoutMs
+	}
+	return c.queue.ackTimeoutMs.Load()
 }
 
 // CheckTimeouts fails if a delivery has been unacked for longer than its
@@ -13,9 +22,9 @@ type ackDeadline struct {
 func (ch *Channel) CheckTimeouts(number uint16) (err error) {
 	ch.deadlines = slices.DeleteFunc(ch.deadlines, func(d ackDeadline) bool {
 		outstanding := ch.unacked.anyIn(d.first, d.last)
-		if outstanding && d.atMs < ch.session.loop.nowMs {
+		if ms := d.consumer.timeout(); outstanding && ms != none && ch.session.loop.nowMs-d.sinceMs > ms {
 			err = errorf(PreconditionFailed, "delivery acknowledgement on channel %d timed out. Timeout value used: %d ms. "+
-				"This timeout value can be configured, see consumers doc guide to learn more", number, d.timeoutMs)
+				"This timeout value can be configured, see consumers doc guide to learn more", number, ms)
 		}
 		return !outstanding
 	})

@@ -78,8 +78,8 @@ func (ch *Channel) track(c *Consumer, records []Record) uint64 {
 	}
 	u.count += len(records)
 	s.unacked += len(records)
-	if c.timeoutMs >= 0 {
-		ch.deadlines = append(ch.deadlines, ackDeadline{first, ch.lastTag, s.loop.nowMs + min(c.timeoutMs, maxMilliseconds), c.timeoutMs})
+	if c.timeout() != none {
+		ch.deadlines = append(ch.deadlines, ackDeadline{first, ch.lastTag, s.loop.nowMs, c})
 		s.timesOut = true
 	}
 	return first

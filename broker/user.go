@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -28,6 +29,10 @@ type account struct {
 	impersonator atomic.Bool
 	rights       map[string]*rights // by virtual host
 	sessions     map[*Session]struct{}
+	limits       Limits
+	connections  int64 // under mu alone
+	// A channel opens with no lock.
+	channels, maxChannels atomic.Int64
 }
 
 // A UserSpec describes a user.
@@ -37,6 +42,8 @@ type UserSpec struct {
 	// log in by certificate only.
 	PasswordHash string
 	Tags         []string
+	// Limits that a put does not name stay as they are.
+	Limits Limits
 }
 
 // Credentials are a user's name and password.
@@ -52,12 +59,15 @@ func (c Credentials) row() meta.User {
 	return meta.User{Name: cmp.Or(c.Name, guestName), PasswordHash: hash.Text(), Tags: []string{AdministratorTag}}
 }
 
-func (u *account) spec() UserSpec { return UserSpec{u.name, u.hash.Text(), slices.Clone(u.tags)} }
+func (u *account) spec() UserSpec {
+	return UserSpec{u.name, u.hash.Text(), slices.Clone(u.tags), maps.Clone(u.limits)}
+}
 
 func (a *access) setUser(name string, hash *password.Hash, tags []string) {
 	u := a.accounts[name]
 	if u == nil {
 		u = &account{name: name, rights: make(map[string]*rights), sessions: make(map[*Session]struct{})}
+		u.setLimits(nil)
 		a.accounts[name] = u
 	}
 	u.hash, u.tags = hash, slices.Clone(tags)
@@ -98,18 +108,10 @@ func (b *Broker) FindUser(name string) (UserSpec, error) {
 // that is not empty takes the place of the spec's hash. The user's permissions and
 // sessions stay.
 func (b *Broker) PutUser(ctx context.Context, spec UserSpec, plain string) (created bool, err error) {
-	if err := cmp.Or(CheckName("user", spec.Name), checkTags(spec.Tags)); err != nil {
-		return false, err
-	}
-	hash, err := password.Parse(spec.PasswordHash)
-	if err != nil {
-		return false, errorf(PreconditionFailed, "%v", err)
-	}
 	a := &b.access
-	if plain != "" {
-		if hash, err = a.passwords.Hash(ctx, spec.Name, []byte(plain)); err != nil {
-			return false, errorf(ResourceExhausted, "%v", err)
-		}
+	hash, err := a.prepareUser(ctx, spec, plain)
+	if err != nil {
+		return false, err
 	}
 	err = b.administer(func() ([]meta.Change, error) {
 		if created = a.accounts[spec.Name] == nil; created {
@@ -117,10 +119,32 @@ func (b *Broker) PutUser(ctx context.Context, spec UserSpec, plain string) (crea
 				return nil, err
 			}
 		}
-		a.setUser(spec.Name, hash, spec.Tags)
-		return []meta.Change{meta.PutUser(meta.User{Name: spec.Name, PasswordHash: hash.Text(), Tags: spec.Tags})}, nil
+		return a.putUser(spec, hash), nil
 	})
 	return created, err
+}
+
+// prepareUser checks a user, and returns its hash. It is slow, and takes no lock.
+func (a *access) prepareUser(ctx context.Context, spec UserSpec, plain string) (*password.Hash, error) {
+	if err := cmp.Or(CheckName("user", spec.Name), checkTags(spec.Tags), spec.Limits.checkForUser()); err != nil {
+		return nil, err
+	}
+	hash, err := password.Parse(spec.PasswordHash)
+	if err != nil {
+		return nil, errorf(PreconditionFailed, "%v", err)
+	}
+	if plain != "" {
+		if hash, err = a.passwords.Hash(ctx, spec.Name, []byte(plain)); err != nil {
+			return nil, errorf(ResourceExhausted, "%v", err)
+		}
+	}
+	return hash, nil
+}
+
+func (a *access) putUser(spec UserSpec, hash *password.Hash) []meta.Change {
+	a.setUser(spec.Name, hash, spec.Tags)
+	row := meta.User{Name: spec.Name, PasswordHash: hash.Text(), Tags: spec.Tags}
+	return append(a.accounts[spec.Name].addLimits(spec.Limits), meta.PutUser(row))
 }
 
 // DeleteUser deletes a user with its permissions, closes its sessions, and

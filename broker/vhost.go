@@ -22,6 +22,11 @@ type vhost struct {
 	// byName is the default exchange, to which each queue is bound under its name.
 	byName *exchange
 
+	replyQueues int // among the queues
+	policies    policyList
+	limits      Limits
+	connections int64 // under the mutex of access
+
 	defaultQueueType string // "classic" or "quorum"
 	description      string
 	tags             []string

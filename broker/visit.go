@@ -64,10 +64,12 @@ func (b *Broker) Visit(ctx context.Context, user User, vhost string, use func(*V
 			v.cancel(errorf(NotAllowed, "%s", reason))
 			v.close()
 		}
-		if v.session, err = v.loop.OpenSession(user, vhost, evict); err != nil {
+		if v.session, err = v.loop.openSession(user, vhost, evict); err != nil {
 			return nil, err
 		}
-		v.channel = v.session.OpenChannel(&v.answers)
+		if v.channel, err = v.session.OpenChannel(&v.answers); err != nil {
+			return nil, err
+		}
 		return nil, v.channel.SelectConfirms()
 	})
 	if err != nil {

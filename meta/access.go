@@ -12,7 +12,9 @@ func PutVHost(v VHost) Change {
 func DeleteVHost(name string) Change {
 	vhost := blob(name)
 	c := Change{}.then(`INSERT OR IGNORE INTO queue_tombstones (queue_id) SELECT id FROM queues WHERE vhost = ?`, vhost)
-	for _, table := range []string{"queue_bindings", "exchange_bindings", "queues", "exchanges", "permissions", "topic_permissions"} {
+	for _, table := range []string{
+		"queue_bindings", "exchange_bindings", "queues", "exchanges", "permissions", "topic_permissions", "policies", "vhost_limits",
+	} {
 		c = c.then(`DELETE FROM `+table+` WHERE vhost = ?`, vhost)
 	}
 	return c.then(`DELETE FROM vhosts WHERE name = ?`, vhost)
@@ -30,10 +32,10 @@ func PutUser(u User) Change {
 	return c
 }
 
-// DeleteUser removes a user, with its permissions.
+// DeleteUser removes a user, with its permissions and limits.
 func DeleteUser(name string) Change {
 	var c Change
-	for _, table := range []string{"user_tags", "permissions", "topic_permissions"} {
+	for _, table := range []string{"user_tags", "user_limits", "permissions", "topic_permissions"} {
 		c = c.then(`DELETE FROM `+table+` WHERE user = ?`, blob(name))
 	}
 	return c.then(`DELETE FROM users WHERE name = ?`, blob(name))

@@ -4,7 +4,7 @@ package meta
 func load(c *conn) (*Topology, error) {
 	t := new(Topology)
 	for _, part := range []func(*conn) error{
-		t.loadCounters, t.loadVHosts, t.loadUsers, t.loadPermissions, t.loadTopicPermissions,
+		t.loadCounters, t.loadVHosts, t.loadUsers, t.loadPermissions, t.loadTopicPermissions, t.loadLimits, t.loadPolicies,
 		t.loadExchanges, t.loadQueues, t.loadBindings, t.loadExchangeBindings, t.loadTombstones,
 	} {
 		if err := part(c); err != nil {

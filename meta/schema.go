@@ -54,6 +54,31 @@ CREATE TABLE topic_permissions (
 	PRIMARY KEY (user, vhost, exchange)
 ) STRICT, WITHOUT ROWID;
 
+CREATE TABLE vhost_limits (
+	vhost BLOB    NOT NULL,
+	name  TEXT    NOT NULL,
+	value INTEGER NOT NULL,
+	PRIMARY KEY (vhost, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE user_limits (
+	user  BLOB    NOT NULL,
+	name  TEXT    NOT NULL,
+	value INTEGER NOT NULL,
+	PRIMARY KEY (user, name)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE policies (
+	vhost      BLOB    NOT NULL,
+	operator   INTEGER NOT NULL,
+	name       BLOB    NOT NULL,
+	pattern    BLOB    NOT NULL,
+	apply_to   TEXT    NOT NULL,
+	priority   INTEGER NOT NULL,
+	definition BLOB    NOT NULL,
+	PRIMARY KEY (vhost, operator, name)
+) STRICT, WITHOUT ROWID;
+
 CREATE TABLE exchanges (
 	vhost       BLOB    NOT NULL,
 	name        BLOB    NOT NULL,

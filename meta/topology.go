@@ -16,6 +16,9 @@ type Topology struct {
 	Users            []User            // by name
 	Permissions      []Permission      // by user, then virtual host
 	TopicPermissions []TopicPermission // by user, virtual host, then exchange
+	VHostLimits      []Limit           // by holder, then name
+	UserLimits       []Limit           // the same
+	Policies         []Policy          // by virtual host, kind, then name
 
 	Exchanges        []Exchange        // by virtual host, then name
 	Queues           []Queue           // by id

@@ -13,13 +13,15 @@ type channel struct {
 	lastQueue string // which an empty queue name stands for
 }
 
-func (c *connection) openChannel(id uint16) error {
+func (c *connection) openChannel(id uint16) (err error) {
 	if len(c.channels) >= c.channelMax {
 		c.method = 0
 		return fault(codec.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
 	ch := &channel{id: id, conn: c}
-	ch.broker = c.session.OpenChannel(ch)
+	if ch.broker, err = c.session.OpenChannel(ch); err != nil {
+		return err
+	}
 	c.channels[id] = ch
 	c.send(id, &codec.ChannelOpenOk{})
 	return nil

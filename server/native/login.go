@@ -70,7 +70,9 @@ func (c *connection) openChannel(id uint16, user broker.User, vhost string, hear
 		c.watchdog.LoggedIn()
 	}
 	ch := &channel{id: id, conn: c, login: l}
-	ch.broker.Channel = l.session.OpenChannel(ch)
+	if ch.broker.Channel, err = l.session.OpenChannel(ch); err != nil {
+		return err
+	}
 	c.channels[id] = ch
 	return ch.broker.SelectConfirms()
 }
