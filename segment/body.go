@@ -187,7 +187,7 @@ func (s *Store) mapBlob(path string) (*buffer.Buffer, error) {
 		mapping.Unmap()
 		return nil, nil
 	}
-	return buffer.Wrap(data[fileHeaderSize:], func() { s.errands.add(mapping.Unmap) }), nil
+	return s.wrap(data[fileHeaderSize:], mapping), nil
 }
 
 // DropBlob undoes WriteBlob for a message that will not be appended after all.

@@ -7,30 +7,42 @@ package segment
 //	 8  u32  format version
 //	12  u64  the first journal batch to replay
 //	20  unsigned varints:
-//	      1 after a clean stop, else 0; the number of logs; and for each log:
+//	      1 after a clean stop, else 0; the newest synced batch; the epoch that
+//	        was given, and the one that was used
+//	      the number of logs, and for each:
 //	        id, head, start of the tail, how far it was delivered, its last
 //	          timed message
 //	        the number of segments, and for each: file, first and last sequence
-//	          number, length, total and valid records, the valid ones' body bytes,
-//	          dead bytes, 1 if sealed
+//	          number, length, length unpacked, total and valid records, the valid
+//	          ones' body bytes, dead bytes, and 1 or 0 for sealed, packed and dense
 //	        the number of blobs, and for each: sequence number, file
 //	        the number of delivery counts, and for each: sequence number, count
 //	    u64  xxhash of all that comes before
+//
+// Every version has the magic, the version and the checksum in these places, which
+// is how a newer file is told from a damaged one.
 
 import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
+	"path/filepath"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/leveretmq/leveret/segment/journal"
+	"github.com/leveretmq/leveret/segment/vfs"
 )
 
 const checkpointMagic = "LVRTCKPT"
 
 type checkpoint struct {
-	batch uint64
-	clean bool
-	logs  []logState
+	batch             uint64
+	clean             bool
+	synced            uint64
+	givenEpoch, epoch uint64
+	logs              []logState
 }
 
 type logState struct {
@@ -60,12 +72,12 @@ func (c *checkpoint) encode() []byte {
 			b = binary.AppendUvarint(b, v)
 		}
 	}
-	put(bit(c.clean), uint64(len(c.logs)))
+	put(bit(c.clean), c.synced, c.givenEpoch, c.epoch, uint64(len(c.logs)))
 	for _, l := range c.logs {
 		put(l.id, l.head, l.tailStart, l.delivered, l.lastTimed, uint64(len(l.segments)))
 		for _, e := range l.segments {
-			put(e.file, e.first, e.last, uint64(e.size), uint64(e.total))
-			put(uint64(e.valid), uint64(e.validBytes), uint64(e.deadBytes), bit(e.sealed))
+			put(e.file, e.first, e.last, uint64(e.size), uint64(e.rawSize), uint64(e.total))
+			put(uint64(e.valid), uint64(e.validBytes), uint64(e.deadBytes), bit(e.sealed), bit(e.packed), bit(e.dense))
 		}
 		put(uint64(len(l.blobs)))
 		for _, blob := range l.blobs {
@@ -86,18 +98,54 @@ func bit(set bool) uint64 {
 	return 0
 }
 
-var errBadCheckpoint = errors.New("the file is damaged")
+var (
+	errCheckpointMissing = errors.New("the file is missing")
+	errCheckpointDamaged = errors.New("the file fails its checksum")
+)
+
+func readCheckpoint(fsys vfs.FS, dir string) (cp *checkpoint, err error) {
+	path := filepath.Join(dir, checkpointFile)
+	mapping, err := fsys.Map(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errCheckpointMissing
+	} else if err != nil {
+		return nil, err
+	}
+	defer mapping.Unmap()
+	if !guard(func() { cp, err = decodeCheckpoint(mapping.Bytes()) }) {
+		err = errCheckpointDamaged
+	}
+	if _, newer := errors.AsType[*journal.NewerError](err); newer {
+		err = fmt.Errorf("%s: %w; nothing was changed", path, err)
+	}
+	return cp, err
+}
+
+// writeCheckpoint syncs the files and folders that a checkpoint names, unless they
+// are synced already, and then puts it in place.
+func (s *Store) writeCheckpoint(cp *checkpoint, unsynced []string) error {
+	cp.givenEpoch, cp.epoch = s.cfg.Epoch, s.epoch
+	path := filepath.Join(s.cfg.Dir, checkpointFile)
+	if err := vfs.WriteFile(s.fs, path+".new", cp.encode()); err != nil {
+		return err
+	}
+	if err := s.cfg.FS.Sync(append(unsynced, path+".new", filepath.Join(s.cfg.Dir, durableDir))...); err != nil {
+		return err
+	}
+	if err := s.fs.Rename(path+".new", path); err != nil {
+		return err
+	}
+	s.count(func(w *Work) { w.Checkpoints++ })
+	return s.cfg.FS.Sync(s.cfg.Dir)
+}
 
 func decodeCheckpoint(data []byte) (*checkpoint, error) {
 	end := len(data) - 8
-	if end < fileHeaderSize || string(data[:8]) != checkpointMagic {
-		return nil, errBadCheckpoint
+	if end < fileHeaderSize || string(data[:8]) != checkpointMagic || le.Uint64(data[end:]) != xxhash.Sum64(data[:end]) {
+		return nil, errCheckpointDamaged
 	}
 	if version := le.Uint32(data[8:]); version != formatVersion {
-		return nil, fmt.Errorf("storage format version %d is not supported; this release reads version %d", version, formatVersion)
-	}
-	if le.Uint64(data[end:]) != xxhash.Sum64(data[:end]) {
-		return nil, errBadCheckpoint
+		return nil, &journal.NewerError{What: "storage", Version: version, Newest: formatVersion}
 	}
 	rest, ok := data[fileHeaderSize:end], true
 	get := func() uint64 {
@@ -105,14 +153,16 @@ func decodeCheckpoint(data []byte) (*checkpoint, error) {
 		rest, ok = rest[max(n, 0):], ok && n > 0
 		return v
 	}
-	c := &checkpoint{batch: le.Uint64(data[12:]), clean: get() == 1}
+	c := &checkpoint{batch: le.Uint64(data[12:]), clean: get() == 1, synced: get(), givenEpoch: get(), epoch: get()}
 	for logs := get(); logs > 0 && ok; logs-- {
 		l := logState{id: get(), head: get(), tailStart: get(), delivered: get(), lastTimed: get()}
 		for n := get(); n > 0 && ok; n-- {
-			l.segments = append(l.segments, extent{
-				file: get(), first: get(), last: get(), size: int(get()), total: int(get()),
-				valid: int(get()), validBytes: int(get()), deadBytes: int(get()), sealed: get() == 1,
-			})
+			e := extent{
+				place:   place{file: get(), first: get(), last: get(), size: int(get())},
+				rawSize: int(get()), total: int(get()), valid: int(get()), validBytes: int(get()), deadBytes: int(get()),
+			}
+			e.sealed, e.packed, e.dense = get() == 1, get() == 1, get() == 1
+			l.segments = append(l.segments, e)
 		}
 		for n := get(); n > 0 && ok; n-- {
 			l.blobs = append(l.blobs, blobState{seq: get(), file: get()})
@@ -123,7 +173,7 @@ func decodeCheckpoint(data []byte) (*checkpoint, error) {
 		c.logs = append(c.logs, l)
 	}
 	if !ok || len(rest) > 0 {
-		return nil, errBadCheckpoint
+		return nil, errCheckpointDamaged
 	}
 	return c, nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/leveretmq/leveret/segment/vfs"
 	"github.com/leveretmq/leveret/segment/vfs/vfstest"
 )
@@ -36,7 +38,7 @@ func wantKeptAside(t *testing.T, r *rig, path string) {
 	t.Helper()
 	r.errands.wait()
 	r.close()
-	kept := r.files("/" + damagedDir)
+	kept := r.files("/" + DamagedDir)
 	if len(kept) != 1 || !strings.Contains(kept[0], filepath.Base(path)) {
 		t.Errorf("kept aside %v; want %s", kept, path)
 	}
@@ -92,7 +94,7 @@ func TestALostReturnedRecordIsNotCounted(t *testing.T) {
 	taken := q.takeAll()
 	q.locked(func() {
 		q.Return(Ranges{{First: taken[0].seq, Last: taken[2].seq}}, 3*testBodyBytes, true)
-		q.unmap(q.segments[0])
+		q.dropViews(func(*view) bool { return true })
 	})
 	r.fs.Edit(r.files(q.dir())[0], func(data []byte) []byte { data[fileHeaderSize+50] ^= 1; return data })
 	wantNumbers(t, q.takeAll(), []int{1, 2})
@@ -121,7 +123,7 @@ func TestAFileThatIsCutWhileMappedDoesNotCrashItsReader(t *testing.T) {
 	q.fill(2000, testBodyBytes)
 	q.take()
 	const left = 64 << 10 // whole pages, on any platform
-	must(t, os.Truncate(q.path(q.segments[0].file, segmentSuffix), left))
+	must(t, os.Truncate(q.segmentPath(q.segments[0].place), left))
 	wantNumbers(t, q.takeAll(), upTo((left - fileHeaderSize) / testRecordBytes)[1:])
 }
 
@@ -163,25 +165,28 @@ func TestADamagedJournalKeepsItsOtherBatches(t *testing.T) {
 	wantKeptAside(t, next, path)
 }
 
-func TestOpenRefusesADamagedOrMissingCheckpoint(t *testing.T) {
+func TestANewerFormatIsRefusedByNameAndLeftUntouched(t *testing.T) {
 	r := newRig(t)
 	r.durable(1).fill(30, testBodyBytes)
 	r.close()
-	for want, harm := range map[string]func(*vfstest.FS){
-		"is damaged": func(fs *vfstest.FS) { fs.Edit("/checkpoint", func(b []byte) []byte { b[25] ^= 1; return b }) },
-		"version 9":  func(fs *vfstest.FS) { fs.Edit("/checkpoint", func(b []byte) []byte { b[8] = 9; return b }) },
-		"is missing": func(fs *vfstest.FS) { must(t, fs.RemoveAll("/checkpoint")) },
-	} {
-		fs := r.fs.Clone()
-		harm(fs)
-		fs.SetHook(func(op, path string) error {
-			if op != "map" {
-				t.Errorf("%s %s, although nothing may change", op, path)
-			}
-			return nil
-		})
-		if _, err := Open(testConfig(fs, 2)); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v; want an error with %q", err, want)
+	r.fs.Edit("/checkpoint", func(b []byte) []byte {
+		b[8] = 9
+		return le.AppendUint64(b[:len(b)-8], xxhash.Sum64(b[:len(b)-8]))
+	})
+	forbidChanges(t, r.fs)
+	_, err := Open(testConfig(r.fs, 2))
+	for _, err := range []error{err, CheckFormat(r.fs, "/")} {
+		if err == nil || !strings.Contains(err.Error(), "newer Leveret: its storage format is version 9") {
+			t.Errorf("got %v", err)
 		}
 	}
+}
+
+func forbidChanges(t *testing.T, fs *vfstest.FS) {
+	fs.SetHook(func(op, path string) error {
+		if op != "map" {
+			t.Errorf("%s %s, although nothing may change", op, path)
+		}
+		return nil
+	})
 }

@@ -36,7 +36,7 @@ func FuzzRecordScanner(f *testing.F) {
 		q := r.durable(1)
 		must(t, r.fs.MkdirAll(q.dir()))
 		must(t, vfs.WriteFile(r.fs, q.path(1, segmentSuffix), data[:len(data)-int(cut)%len(data)]))
-		v, err := q.openView(1, size, nil)
+		v, err := q.openView(place{file: 1, size: size}, nil)
 		must(t, err)
 		defer v.buf.Release()
 		if v.index == nil {
@@ -52,9 +52,9 @@ func FuzzRecordScanner(f *testing.F) {
 
 // FuzzCheckpoint gives its input a good checksum, so that the fields are reached.
 func FuzzCheckpoint(f *testing.F) {
-	sample := checkpoint{batch: 9, clean: true, logs: []logState{{
+	sample := checkpoint{batch: 9, clean: true, synced: 10, givenEpoch: 2, epoch: 3, logs: []logState{{
 		id: 1, head: 2, tailStart: 30, delivered: 4, lastTimed: 5, counts: map[uint64]uint32{6: 7}, blobs: []blobState{{8, 9}},
-		segments: []extent{{file: 1, first: 2, last: 29, size: 400, total: 10, valid: 6, validBytes: 70, deadBytes: 80, sealed: true}},
+		segments: []extent{{place{1, 2, 29, 400, true, true}, 900, 10, 6, 70, 80, false}},
 	}, {id: 2}}}
 	encoded := sample.encode()
 	if got, err := decodeCheckpoint(encoded); err != nil || !reflect.DeepEqual(*got, sample) {

@@ -1,6 +1,8 @@
 package segment
 
 import (
+	"context"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -57,7 +59,7 @@ func (l *Log) collect(lv *liveness, died Ranges) (garbage []string, err error) {
 func (s *Store) worthCopying(seg *segment) bool {
 	ratio := s.cfg.GCDeadRatio
 	return seg.total > s.cfg.GCMinRecords && float64(seg.total-seg.live) > ratio*float64(seg.total) ||
-		seg.size > s.smallSegmentBytes() && float64(seg.deadBytes) > ratio*float64(seg.size)
+		seg.rawSize > s.smallSegmentBytes() && float64(seg.deadBytes) > ratio*float64(seg.rawSize)
 }
 
 // smallSegmentBytes is the size up to which a segment is merged into a copy beside it.
@@ -68,7 +70,7 @@ func (s *Store) smallSegmentBytes() int { return s.cfg.SegmentBytes / 8 }
 func (l *Log) copyWanted(segments []*segment, wanted map[*segment]bool, lv *liveness, died Ranges) (result []*segment, err error) {
 	for len(segments) > 0 {
 		n := slices.IndexFunc(segments, func(seg *segment) bool {
-			return !wanted[seg] && seg.size > l.store.smallSegmentBytes()
+			return !wanted[seg] && seg.rawSize > l.store.smallSegmentBytes()
 		})
 		if n < 0 {
 			n = len(segments)
@@ -92,7 +94,7 @@ func (l *Log) compact(run []*segment, lv *liveness, died Ranges) ([]*segment, er
 	start := time.Now()
 	err := w.copyLive(run, lv)
 	if err == nil {
-		w.report("segment gc", run, start, func(done *Work) *Copies { return &done.GC })
+		w.report(slog.LevelInfo, "segment gc", run, start, func(done *Work) *Copies { return &done.GC })
 		return w.segments, nil
 	}
 	err = w.giveUp(err)
@@ -120,7 +122,7 @@ func (w *segmentWriter) copyLive(run []*segment, lv *liveness) error {
 }
 
 // report logs and counts a copy of a run.
-func (w *segmentWriter) report(message string, run []*segment, start time.Time, counter func(*Work) *Copies) {
+func (w *segmentWriter) report(level slog.Level, message string, run []*segment, start time.Time, counter func(*Work) *Copies) {
 	freedBytes, keptRecords, duration := 0, 0, time.Since(start)
 	for _, seg := range run {
 		freedBytes += seg.size
@@ -129,37 +131,12 @@ func (w *segmentWriter) report(message string, run []*segment, start time.Time, 
 		freedBytes -= seg.size
 		keptRecords += seg.total
 	}
-	w.log.store.cfg.Logger.Info(message, "log", w.log.id, "segments", len(run), "kept_records", keptRecords,
+	w.log.store.cfg.Logger.Log(context.Background(), level, message, "log", w.log.id, "segments", len(run), "kept_records", keptRecords,
 		"freed_bytes", freedBytes, "duration", duration)
 	w.log.store.count(func(done *Work) {
 		c := counter(done)
 		c.Count, c.FreedBytes, c.Duration = c.Count+1, c.FreedBytes+uint64(max(freedBytes, 0)), c.Duration+duration
 	})
-}
-
-// scan calls visit for a segment's intact records in sorted ranges, with their offsets.
-func (l *Log) scan(seg *segment, ranges Ranges, visit func(r record, offset int) error) error {
-	v, err := l.openView(seg.file, seg.size, seg.index)
-	if err != nil {
-		return err
-	}
-	defer v.buf.Release()
-	if v.mapping != nil && ranges[0].Last >= seg.last {
-		v.mapping.PageIn(v.index.before(ranges[0].First))
-	}
-	offset := 0
-	for _, seqs := range ranges {
-		offset = max(offset, v.index.before(seqs.First))
-		for r, end := v.next(offset); r != nil && r.seq() <= seqs.Last; r, end = v.next(end) {
-			if offset = end; r.seq() < seqs.First {
-				continue
-			}
-			if err := visit(r, end-len(r)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func (l *Log) markHoles(seg *segment, died Ranges) error {
@@ -173,9 +150,9 @@ func (l *Log) markHoles(seg *segment, died Ranges) error {
 // the validity bytes of those that it picks.
 func (l *Log) markDead(seg *segment, seqs Ranges, dead func(record) bool) error {
 	var offsets []int
-	err := l.scan(seg, seqs, func(r record, offset int) error {
+	err := l.scan(seg, seqs, func(r record, validityAt int) error {
 		if !r.markedDead() && dead(r) {
-			offsets = append(offsets, offset+validityOffset)
+			offsets = append(offsets, validityAt)
 			seg.deadBytes += len(r)
 			if r.has(flagPersistent) {
 				seg.valid--
@@ -188,7 +165,9 @@ func (l *Log) markDead(seg *segment, seqs Ranges, dead func(record) bool) error 
 		return err
 	}
 	seg.unsynced = true
-	return vfs.Update(l.store.fs, l.path(seg.file, segmentSuffix), func(f vfs.File) error {
+	path := l.segmentPath(seg.place)
+	l.store.snapshot.noteMarks(path, offsets)
+	return vfs.Update(l.store.fs, path, func(f vfs.File) error {
 		span := make([]byte, markSpanBytes)
 		for len(offsets) > 0 {
 			// Bytes in between are written back as they were, which no torn write can harm.
@@ -224,10 +203,10 @@ func (l *Log) replaceSegments(segments []*segment, revisit bool) (garbage []stri
 	for _, seg := range l.segments {
 		if !stays[seg] {
 			seg.dropped = true
-			l.unmap(seg)
-			garbage = append(garbage, l.path(seg.file, segmentSuffix))
+			garbage = append(garbage, l.segmentPath(seg.place))
 		}
 	}
+	l.dropViews((*view).dropped)
 	l.segments, l.stirred = segments, l.stirred || revisit
 	return garbage
 }

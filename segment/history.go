@@ -44,30 +44,53 @@ func (h *history) mergeSettled() {
 	}
 }
 
+// prepare sorts the history, once it has all its entries.
+func (h *history) prepare() {
+	h.mergeSettled()
+	slices.SortStableFunc(h.messages, func(a, b journaledMessage) int { return cmp.Compare(a.seq, b.seq) })
+}
+
+// live returns the newest copy of each journaled message that is not dead.
+func (h *history) live() (live []journaledMessage) {
+	for i, jm := range h.messages {
+		if superseded := i+1 < len(h.messages) && h.messages[i+1].seq == jm.seq; !superseded && !h.dead(jm.seq) {
+			live = append(live, jm)
+		}
+	}
+	return live
+}
+
+func (h *history) journaledBlobs(replay *journal.Replay) (blobs []blobState) {
+	for _, jm := range h.messages {
+		if m, _ := replay.Message(jm.ref); m.Flags&flagBlob != 0 && !h.dead(jm.seq) {
+			blobs = append(blobs, blobState{jm.seq, le.Uint64(m.Body)})
+		}
+	}
+	return slices.Compact(blobs)
+}
+
 func (h *history) dead(seq uint64) bool {
 	return seq < h.head || h.settled.cover(Range{First: seq, Last: seq})
 }
 
 // restore makes a new log what its history says.
-func (l *Log) restore(h *history, clean bool, replay *journal.Replay, keepLeftovers bool) error {
-	h.mergeSettled()
-	slices.SortStableFunc(h.messages, func(a, b journaledMessage) int { return cmp.Compare(a.seq, b.seq) })
+func (l *Log) restore(h *history, p *past) error {
 	if n := len(h.messages); n > 0 {
 		l.next = max(l.next, h.messages[n-1].seq+1)
 	}
 	l.next = max(l.next, h.tailStart)
 	l.firstOfRun, l.lastPersistent, l.deliveredBelow = l.next, l.next-1, l.next
-	if clean {
+	if p.clean {
 		l.deliveredBelow = h.delivered
 	}
 	l.cursor.seq, l.spilledBelow, l.lastTimed, l.stirred = h.head, h.tailStart, h.lastTimed, true
 	maps.DeleteFunc(h.counts, func(seq uint64, _ uint32) bool { return h.dead(seq) })
-	l.counts = h.counts
+	l.counts, l.lastCursor = h.counts, h.head
 
 	// Files that the checkpoint names stay until the next one, even if they are dead.
 	known := make(map[string]bool)
 	for _, e := range h.segments {
-		known[fileName(e.file, segmentSuffix)] = true
+		known[e.name()] = true
 		if err := l.restoreSegment(e, h); err != nil {
 			return err
 		}
@@ -79,22 +102,15 @@ func (l *Log) restore(h *history, clean bool, replay *journal.Replay, keepLeftov
 			l.dropBody(blob.seq)
 		}
 	}
-	var live []journaledMessage
-	for i, jm := range h.messages {
-		if superseded := i+1 < len(h.messages) && h.messages[i+1].seq == jm.seq; superseded || h.dead(jm.seq) {
-			continue
-		}
-		live = append(live, jm)
-		if m, _ := replay.Message(jm.ref); m.Flags&flagBlob != 0 {
-			known[fileName(le.Uint64(m.Body), blobSuffix)] = true
-		}
-	}
 	if h.hasFolder {
-		if err := l.removeLeftovers(known, keepLeftovers); err != nil {
+		for _, blob := range h.journaledBlobs(p.replay) {
+			known[fileName(blob.file, blobSuffix)] = true
+		}
+		if err := l.removeLeftovers(known, p.replay.Damaged()); err != nil {
 			return err
 		}
 	}
-	return l.restoreTail(live, replay)
+	return l.restoreTail(h.live(), p.replay)
 }
 
 // restoreSegment applies the journal's settlements to a segment, and counts what

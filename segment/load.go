@@ -1,43 +1,127 @@
 package segment
 
-import "time"
+import (
+	"container/list"
+	"slices"
+	"sync"
+	"time"
+)
 
-// loadRetryDelay is the wait after a file could not be mapped for a passing
-// reason, such as a lack of descriptors.
-const loadRetryDelay = time.Second
+const (
+	// loadRetryDelay is the wait after a file could not be mapped for a passing
+	// reason, such as a lack of descriptors.
+	loadRetryDelay = time.Second
+	// maxMappings of segments are kept for readers. Linux allows a process 65,530 in all.
+	maxMappings = 16 << 10
+	// maxUnpackBytes of a packed segment are unpacked at a time, while there is room.
+	maxUnpackBytes = 1 << 20
+)
 
-// load has a segment mapped, and paged in from seq on, on another goroutine.
-func (l *Log) load(seg *segment, seq uint64) {
-	seg.recent = true
-	if seg.view != nil || seg.loading {
-		return
+// A viewSet is the views of one kind that readers have, oldest first. Past its
+// limit the oldest are dropped, and are loaded again if they are still wanted.
+type viewSet struct {
+	mu          sync.Mutex
+	views       list.List
+	used, limit int
+}
+
+// setOf returns a view's set, and what it counts for there.
+func (s *Store) setOf(v *view) (*viewSet, int) {
+	if v.unpacked {
+		return &s.unpacked, cap(v.buf.B)
 	}
-	seg.loading = true
-	file, size, x := seg.file, seg.size, seg.index
-	l.store.errands.add(func() {
-		v, err := l.openView(file, size, x)
-		if err == nil && v.mapping != nil {
-			v.mapping.PageIn(v.index.before(seq))
-			if v.index == nil {
-				v.buildIndex()
-			}
+	return &s.mapped, 1
+}
+
+func (set *viewSet) add(v *view, weight int) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	v.listed, set.used = set.views.PushBack(v), set.used+weight
+}
+
+func (set *viewSet) remove(v *view, weight int) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	set.views.Remove(v.listed)
+	set.used -= weight
+}
+
+// room returns how far the set is under its limit, and its oldest view unless that
+// is the only one.
+func (set *viewSet) room() (room int, oldest *view) {
+	set.mu.Lock()
+	defer set.mu.Unlock()
+	if set.views.Len() > 1 {
+		oldest = set.views.Front().Value.(*view)
+	}
+	return set.limit - set.used, oldest
+}
+
+func (set *viewSet) halfEmpty() bool {
+	room, _ := set.room()
+	return room > set.limit/2
+}
+
+// trim brings the set within its limit. No log's lock is held.
+func (set *viewSet) trim() {
+	for room, v := set.room(); room < 0 && v != nil; room, v = set.room() {
+		v.log.mu.Lock()
+		v.log.dropViews(func(other *view) bool { return other == v })
+		v.log.mu.Unlock()
+	}
+}
+
+// viewOf returns the view that has a segment's records from seq on. If there is
+// none, it has one loaded on another goroutine, and returns nil.
+func (l *Log) viewOf(seg *segment, seq uint64, pageInFrom uint64) *view {
+	seq = max(seq, seg.first)
+	for _, v := range seg.views {
+		if v.seqs.First <= seq && seq <= v.seqs.Last {
+			v.recent = true
+			return v
 		}
-		l.finishLoad(err, func() {
-			seg.loading, seg.recent = false, true
-			if err == nil && seg.dropped {
-				v.buf.Release()
-			} else if err == nil {
-				seg.view = v
-			}
-		})
+	}
+	if !seg.loading {
+		seg.loading = true
+		p, x := seg.place, seg.index
+		l.store.errands.add(func() { l.load(seg, p, x, seq, pageInFrom) })
+	}
+	return nil
+}
+
+func (l *Log) load(seg *segment, p place, x index, seq, pageInFrom uint64) {
+	s := l.store
+	v, err := l.openView(p, x)
+	switch {
+	case err != nil:
+	case p.packed:
+		file := v
+		file.pageIn(seq)
+		room, _ := s.unpacked.room()
+		v = file.unpack(seq, min(max(room/16, 1), maxUnpackBytes, s.cfg.SegmentBytes/4))
+		file.buf.Release()
+	default:
+		if v.pageIn(pageInFrom); v.index == nil {
+			v.buildIndex()
+		}
+	}
+	l.finishLoad(err, func() {
+		if seg.loading = false; err == nil && seg.dropped {
+			v.buf.Release()
+		} else if err == nil {
+			set, weight := s.setOf(v)
+			set.add(v, weight)
+			v.seg, v.recent, seg.views, l.views = seg, true, append(seg.views, v), append(l.views, v)
+		}
 	})
+	s.mapped.trim()
+	s.unpacked.trim()
 }
 
 // loadBlob has a body mapped and verified on another goroutine.
 func (l *Log) loadBlob(seq, file uint64) {
 	l.store.errands.add(func() {
-		path := l.path(file, blobSuffix)
-		mapped, err := l.store.mapBlob(path)
+		mapped, err := l.store.mapBlob(l.path(file, blobSuffix))
 		l.finishLoad(err, func() {
 			b, live := l.bodies[seq]
 			if !live {
@@ -49,10 +133,14 @@ func (l *Log) loadBlob(seq, file uint64) {
 			b.loading, b.mapped, b.lost = false, mapped, mapped == nil && err == nil
 			l.bodies[seq] = b
 			if b.lost {
-				l.store.reportDamage(path, "the body is missing or fails its checksum")
+				l.reportBlob(file)
 			}
 		})
 	})
+}
+
+func (l *Log) reportBlob(file uint64) {
+	l.reportDamage(l.path(file, blobSuffix), "the body is missing or fails its checksum")
 }
 
 func (l *Log) finishLoad(err error, publish func()) {
@@ -66,22 +154,29 @@ func (l *Log) finishLoad(err error, publish func()) {
 	l.onLoaded()
 }
 
-// unmap drops the log's reference to a segment's mapping. Batches keep theirs.
-func (l *Log) unmap(seg *segment) {
-	if v := seg.view; v != nil {
-		seg.view = nil
+// dropViews drops the log's references to the views that pass a test. Batches keep theirs.
+func (l *Log) dropViews(drop func(*view) bool) {
+	l.views = slices.DeleteFunc(l.views, func(v *view) bool {
+		if !drop(v) {
+			return false
+		}
+		v.seg.views = slices.DeleteFunc(v.seg.views, func(other *view) bool { return other == v })
+		set, weight := l.store.setOf(v)
+		set.remove(v, weight)
 		l.cursor.leave(v.buf)
 		l.again.leave(v.buf)
 		v.buf.Release()
-	}
+		return true
+	})
 }
 
-// unmapIdle unmaps the segments that have not been read since the last call.
-func (l *Log) unmapIdle() {
-	for _, seg := range l.segments {
-		if !seg.recent {
-			l.unmap(seg)
-		}
-		seg.recent = false
-	}
+// dropIdleViews drops the views that have not been read since the last call.
+func (l *Log) dropIdleViews() {
+	l.dropViews(func(v *view) bool {
+		idle := !v.recent
+		v.recent = false
+		return idle
+	})
 }
+
+func (v *view) dropped() bool { return v.seg.dropped }

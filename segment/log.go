@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"fmt"
 	"maps"
 	"path/filepath"
 	"strconv"
@@ -21,6 +22,7 @@ type Log struct {
 	synced   bool
 	mu       *sync.Mutex
 	onLoaded func()
+	name     fmt.Stringer // under Store.mu
 
 	next     uint64 // the sequence number of the next message
 	cursor   reader // at the first message that has never been taken
@@ -30,6 +32,7 @@ type Log struct {
 	tail     []chunk
 	tailSize int // the bytes of its chunks and shared bodies
 	segments []*segment
+	views    []*view         // of those, for its readers
 	bodies   map[uint64]body // those that are not in their records, by sequence number
 	counts   map[uint64]uint32
 	barriers []barrier // of a synced log, oldest first
@@ -49,7 +52,7 @@ type Log struct {
 	deadBlobs []uint64 // files to remove after the next checkpoint
 	deleted   bool
 
-	lastHead uint64 // the worker's: the head at its previous pass
+	lastHead, lastCursor uint64 // the worker's: where they were when it last looked
 }
 
 func (l *Log) dir() string {
@@ -111,13 +114,13 @@ func (l *Log) Settle(ranges Ranges) {
 
 // bury journals the death of messages, and frees the tail up to the head.
 func (l *Log) bury(ranges Ranges) {
+	head := l.head()
 	for _, r := range ranges {
 		if r.First <= l.lastPersistent {
-			l.lastBatch = l.store.journal.AddSettled(l.id, ranges)
+			l.lastBatch = l.store.journal.AddSettled(l.id, ranges, head)
 			break
 		}
 	}
-	head := l.head()
 	if head < l.spilledBelow {
 		for _, r := range ranges {
 			if r.Last >= head && r.First < l.spilledBelow {
@@ -185,8 +188,8 @@ func (l *Log) release() {
 	}
 	for _, seg := range l.segments {
 		seg.dropped = true
-		l.unmap(seg)
 	}
+	l.dropViews((*view).dropped)
 	l.cursor, l.again, l.unread, l.held = reader{seq: l.next}, reader{}, 0, heldSet{}
 	l.readyBytes, l.counts = 0, nil
 }

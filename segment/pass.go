@@ -2,10 +2,7 @@ package segment
 
 import (
 	"maps"
-	"path/filepath"
 	"slices"
-
-	"github.com/leveretmq/leveret/segment/vfs"
 )
 
 // maxCarryBytes is the largest tail that is journaled again rather than spilled.
@@ -27,8 +24,17 @@ type pass struct {
 	kind       passKind
 	checkpoint checkpoint
 	surveys    []survey
-	garbage    []string
-	mustSave   bool
+	garbage
+}
+
+// garbage is files that logs have stopped using.
+type garbage struct {
+	paths    []string
+	mustSave bool // a checkpoint is due, if only because the last may name them
+}
+
+func (g *garbage) discard(l *Log, paths []string) {
+	g.paths, g.mustSave = append(g.paths, paths...), g.mustSave || l.durable && len(paths) > 0
 }
 
 // A survey is one log at the moment that a pass looked at it.
@@ -50,20 +56,22 @@ func (s *Store) runPass(kind passKind) error {
 	s.mu.Lock()
 	tombstones := slices.Clone(s.tombstones)
 	s.mu.Unlock()
-	floor := s.journal.Floor()
+	floor := max(s.journal.Floor(), s.damagedBelow)
 	if err := s.advanceTails(floor); err != nil {
 		return err
 	}
 
 	// Every entry before this batch has changed its log by the time of the survey.
 	p := pass{store: s, kind: kind, checkpoint: checkpoint{batch: s.journal.Position(), clean: kind == lastPass}}
-	p.mustSave = kind != routinePass || floor > s.covered
+	p.garbage, s.garbage = s.garbage, garbage{}
+	p.mustSave = p.mustSave || kind != routinePass || floor > s.covered
 	for _, l := range s.allLogs() {
 		p.survey(l)
 	}
 	if err := p.collect(); err != nil {
 		return err
 	}
+	s.keepDamaged(true)
 	tombstones, err := p.removeFolders(tombstones)
 	if err != nil {
 		return err
@@ -73,8 +81,8 @@ func (s *Store) runPass(kind passKind) error {
 			return err
 		}
 	}
-	for _, path := range p.garbage {
-		if err := s.cfg.FS.RemoveAll(path); err != nil {
+	for _, path := range p.paths {
+		if err := s.remove(path); err != nil {
 			return err
 		}
 	}
@@ -116,8 +124,7 @@ func (p *pass) survey(l *Log) {
 	defer l.mu.Unlock()
 	p.checkpoint.batch = oldestBatch(p.checkpoint.batch, l.journalSince())
 	for _, file := range l.deadBlobs {
-		p.garbage = append(p.garbage, l.path(file, blobSuffix))
-		p.mustSave = p.mustSave || l.durable
+		p.discard(l, []string{l.path(file, blobSuffix)})
 	}
 	l.deadBlobs = nil
 	// A message that a restart or damage has dropped was never settled.
@@ -155,12 +162,11 @@ func (p *pass) collect() error {
 		if !sv.stirred {
 			continue
 		}
-		garbage, err := sv.log.collect(&sv.liveness, sv.died)
+		paths, err := sv.log.collect(&sv.liveness, sv.died)
 		if err != nil {
 			return err
 		}
-		p.garbage = append(p.garbage, garbage...)
-		p.mustSave = p.mustSave || sv.log.durable && len(garbage) > 0
+		p.discard(sv.log, paths)
 	}
 	return nil
 }
@@ -171,6 +177,9 @@ func (p *pass) removeFolders(tombstones []tombstone) (obsolete []tombstone, err 
 	s := p.store
 	for _, t := range tombstones {
 		l := t.log
+		if s.snapshot.holds(l.dir()) {
+			continue
+		}
 		l.mu.Lock()
 		onDisk, passed := l.onDisk, l.lastBatch < p.checkpoint.batch
 		l.onDisk = false
@@ -203,11 +212,10 @@ func (s *Store) clearTombstones(obsolete []tombstone) {
 	s.tombstones = slices.DeleteFunc(s.tombstones, func(t tombstone) bool { return cleared[t.log] })
 }
 
-// save syncs all that the checkpoint names, and then puts it in place.
+// save writes the checkpoint, and frees the journal before it.
 func (p *pass) save() error {
 	s := p.store
-	path := filepath.Join(s.cfg.Dir, checkpointFile)
-	unsynced := []string{path + ".new", filepath.Join(s.cfg.Dir, durableDir)}
+	var unsynced []string
 	for _, sv := range p.surveys {
 		l, before := sv.log, len(unsynced)
 		if !l.durable {
@@ -219,7 +227,7 @@ func (p *pass) save() error {
 			}
 			sv.state.segments = append(sv.state.segments, seg.extent)
 			if seg.unsynced {
-				seg.unsynced, unsynced = false, append(unsynced, l.path(seg.file, segmentSuffix))
+				seg.unsynced, unsynced = false, append(unsynced, l.segmentPath(seg.place))
 			}
 		}
 		if len(unsynced) > before {
@@ -230,19 +238,10 @@ func (p *pass) save() error {
 	if err := s.journal.Flush(); err != nil {
 		return err
 	}
-	if err := vfs.WriteFile(s.fs, unsynced[0], p.checkpoint.encode()); err != nil {
-		return err
-	}
-	if err := s.cfg.FS.Sync(unsynced...); err != nil {
-		return err
-	}
-	if err := s.fs.Rename(unsynced[0], path); err != nil {
-		return err
-	}
-	if err := s.cfg.FS.Sync(s.cfg.Dir); err != nil {
+	p.checkpoint.synced = s.journal.Synced()
+	if err := s.writeCheckpoint(&p.checkpoint, unsynced); err != nil {
 		return err
 	}
 	s.covered = p.checkpoint.batch
-	s.count(func(w *Work) { w.Checkpoints++ })
 	return s.journal.Release(s.covered)
 }

@@ -10,10 +10,10 @@ import (
 // shortcut to it, forgotten whenever records move.
 type reader struct {
 	seq    uint64
-	buf    *buffer.Buffer // the chunk or the mapping
+	buf    *buffer.Buffer // the chunk, or the view's
 	offset int
-	seg    *segment // nil in the tail
-	warmTo int      // see warm
+	view   *view // nil in the tail
+	warmTo int   // see warm
 	warmed byte
 }
 
@@ -45,7 +45,7 @@ func (l *Log) peek(at *reader) (record, Status) {
 				return nil, status
 			}
 		}
-		if at.seg != nil {
+		if at.view != nil {
 			if r := l.peekSegment(at); r != nil {
 				return r, Taken
 			}
@@ -69,8 +69,8 @@ func (l *Log) peek(at *reader) (record, Status) {
 }
 
 func (l *Log) peekSegment(at *reader) record {
-	seg, v := at.seg, at.seg.view
-	seg.recent = true
+	v := at.view
+	v.recent = true
 	for {
 		r, end := v.next(at.offset)
 		if r == nil {
@@ -85,12 +85,7 @@ func (l *Log) peekSegment(at *reader) record {
 		}
 		at.offset = end
 	}
-	if v.size == seg.size {
-		at.seq = max(at.seq, seg.last+1)
-	} else {
-		l.unmap(seg) // it has grown since it was mapped
-	}
-	at.buf = nil
+	at.seq, at.buf = max(at.seq, v.seqs.Last+1), nil
 	return nil
 }
 
@@ -99,33 +94,43 @@ func (l *Log) stale(r record) bool {
 	return r.markedDead() || !r.has(flagPersistent) && r.seq() < l.firstOfRun
 }
 
-// seek finds the segment or the chunk for a reader's sequence number.
+// seek finds the view or the chunk for a reader's sequence number.
 func (l *Log) seek(at *reader) Status {
-	var seg *segment
-	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].last >= at.seq })
-	if i < len(l.segments) && !l.deleted {
-		seg = l.segments[i]
-	}
+	rest := l.segments[sort.Search(len(l.segments), func(i int) bool { return l.segments[i].last >= at.seq }):]
+	onDisk, left := len(rest) > 0 && !l.deleted, at.view
 	// The cursor will not be back. The other reader jumps about, so its segments
 	// are paged in whole, and stay until they are idle.
-	left, from := at.seg, uint64(0)
-	if at.seg = seg; at == &l.cursor {
-		if from = at.seq; left != nil && left != seg && left != l.again.seg {
-			l.unmap(left)
-		}
+	switch at.view = nil; {
+	case onDisk && at == &l.cursor:
+		at.view = l.viewOf(rest[0], at.seq, at.seq)
+		l.readAhead(at.view, rest)
+	case onDisk:
+		at.view = l.viewOf(rest[0], at.seq, 0)
 	}
-	if seg == nil {
+	if at == &l.cursor && left != nil && left != at.view && left != l.again.view {
+		l.dropViews(func(v *view) bool { return v == left })
+	}
+	if !onDisk {
 		return l.seekTail(at)
-	}
-	l.load(seg, from)
-	if at == &l.cursor && i+1 < len(l.segments) {
-		l.load(l.segments[i+1], from)
-	}
-	if seg.view == nil {
+	} else if at.view == nil {
 		return Cold
 	}
-	at.buf, at.offset = seg.view.buf, seg.view.index.before(at.seq)
+	at.buf, at.offset = at.view.buf, at.view.index.before(at.seq)
 	return Taken
+}
+
+// readAhead loads what follows the cursor's view, which may be nil, of the first of
+// some segments: the rest of that one if it is packed, and the start of the next.
+func (l *Log) readAhead(v *view, segments []*segment) {
+	if s := l.store; !s.mapped.halfEmpty() || !s.unpacked.halfEmpty() {
+		return
+	}
+	if v != nil && v.unpacked && v.seqs.Last < segments[0].last {
+		l.viewOf(segments[0], v.seqs.Last+1, 0)
+	}
+	if len(segments) > 1 {
+		l.viewOf(segments[1], 0, 0)
+	}
 }
 
 func (l *Log) seekTail(at *reader) Status {

@@ -74,20 +74,25 @@ func recordAt(data []byte, offset int) record {
 	return data[offset : offset+int(le.Uint32(data[offset:]))]
 }
 
-// checkedRecordAt returns the record at an offset, or nil if no intact one is there.
-func checkedRecordAt(data []byte, offset int) record {
+// framedRecordAt returns the record at an offset, or nil if its lengths do not fit.
+func framedRecordAt(data []byte, offset int) record {
 	if len(data)-offset < recordHeaderSize {
 		return nil
 	}
-	length := int(le.Uint32(data[offset:]))
-	if length < recordHeaderSize || length > len(data)-offset {
+	r := record(data[offset:])
+	length := int(le.Uint32(r))
+	if length > len(r) || r.bodyStart() > length {
 		return nil
 	}
-	r := record(data[offset : offset+length])
-	if le.Uint32(r[checksumOffset:]) != r.checksum() || r.bodyStart() > length {
-		return nil
+	return r[:length]
+}
+
+// checkedRecordAt returns the record at an offset, or nil if no intact one is there.
+func checkedRecordAt(data []byte, offset int) record {
+	if r := framedRecordAt(data, offset); r != nil && le.Uint32(r[checksumOffset:]) == r.checksum() {
+		return r
 	}
-	return r
+	return nil
 }
 
 func (r record) has(flags byte) bool { return r[flagsOffset]&flags != 0 }
@@ -98,6 +103,11 @@ func (r record) bodyStart() int      { return recordHeaderSize + int(le.Uint32(r
 func (r record) envelope() []byte    { return r[recordHeaderSize:r.bodyStart()] }
 func (r record) body() []byte        { return r[r.bodyStart():] }
 func (r record) checksum() uint32    { return uint32(xxhash.Sum64(r[flagsOffset:])) }
+
+func (r record) setStamp(seq uint64, time int64) {
+	le.PutUint64(r[10:], seq)
+	le.PutUint64(r[18:], uint64(time))
+}
 
 // storedSize is the length of the body of a record that is not flagShared.
 func (r record) storedSize() int {

@@ -22,13 +22,82 @@ func HasData(fsys vfs.FS, dir string) bool {
 	return slices.Contains(top, checkpointFile) || len(batches) > 0 || len(logs) > 0
 }
 
-// recover rebuilds the durable logs from the checkpoint and the journal. It
-// changes nothing on disk that a second recovery would need.
-func (s *Store) recover() error {
-	cp, err := s.readCheckpoint()
-	if err != nil {
+// A past is all that earlier runs have left, as the checkpoint and the journal tell it.
+type past struct {
+	*checkpoint
+	lost      bool // the checkpoint is, so the histories have only the journal's entries
+	replay    *journal.Replay
+	histories map[uint64]*history
+}
+
+// readPast reads the checkpoint and the journal, reports their damage, and calls use.
+func (s *Store) readPast(use func(*past) error) (err error) {
+	p := &past{histories: make(map[uint64]*history)}
+	p.checkpoint, err = readCheckpoint(s.cfg.FS, s.cfg.Dir)
+	lostTo := err
+	switch {
+	case errors.Is(err, errCheckpointMissing) && !HasData(s.cfg.FS, s.cfg.Dir):
+		p.checkpoint = &checkpoint{batch: 1}
+	case errors.Is(err, errCheckpointMissing) || errors.Is(err, errCheckpointDamaged):
+		p.checkpoint, p.lost = &checkpoint{}, true
+	case err != nil:
 		return err
 	}
+	finished := guard(func() {
+		if p.replay, err = journal.Read(s.cfg.FS, filepath.Join(s.cfg.Dir, journalDir), p.batch, p.synced); err != nil {
+			return
+		}
+		defer p.replay.Close()
+		if p.lost {
+			s.reportRewritten(filepath.Join(s.cfg.Dir, checkpointFile), lostTo.Error()+"; it is rebuilt from the segments and the journal, and acked messages may come back")
+		}
+		s.reportFaults(p.replay.Faults)
+		if err = s.gatherHistories(p); err == nil {
+			err = use(p)
+		}
+	})
+	if !finished {
+		return fmt.Errorf("the disk cannot read a file in %s", filepath.Join(s.cfg.Dir, journalDir))
+	}
+	return err
+}
+
+func (s *Store) gatherHistories(p *past) error {
+	historyOf := func(id uint64) *history {
+		if p.histories[id] == nil {
+			p.histories[id] = &history{logState: logState{id: id}}
+		}
+		return p.histories[id]
+	}
+	for _, state := range p.logs {
+		historyOf(state.id).logState = state
+	}
+	if err := p.replay.Visit(func(e journal.Entry) { historyOf(e.Log).add(e) }); err != nil {
+		return err
+	}
+	folders, err := s.cfg.FS.List(filepath.Join(s.cfg.Dir, durableDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, name := range folders {
+		if id, err := strconv.ParseUint(name, 10, 64); err == nil {
+			historyOf(id).hasFolder = true
+		}
+	}
+	for _, h := range p.histories {
+		h.prepare()
+	}
+	return nil
+}
+
+// recover rebuilds the durable logs from their past. It changes nothing on disk
+// that a second recovery would need.
+func (s *Store) recover(p *past) error {
+	if s.cfg.Epoch <= p.givenEpoch {
+		s.cfg.Logger.Error("the metadata is older than the stored messages, so changes to it have been lost", "dir", s.cfg.Dir)
+	}
+	s.epoch = max(s.cfg.Epoch, p.epoch+1)
+	s.lastFile.Store(s.epoch << epochShift)
 	if err := s.makeFolders(); err != nil {
 		return err
 	}
@@ -38,42 +107,20 @@ func (s *Store) recover() error {
 		return err
 	}
 	dir := filepath.Join(s.cfg.Dir, journalDir)
-	replay, err := journal.Read(s.cfg.FS, dir, cp.batch)
-	if err != nil {
+	if err := p.replay.Sync(s.cfg.FS, dir); err != nil {
 		return err
 	}
-	defer replay.Close()
-	if err := s.reportFaults(replay.Faults); err != nil {
+	if err := s.restoreLogs(p); err != nil {
 		return err
 	}
-	if err := s.restoreLogs(cp, replay); err != nil {
-		return err
+	if s.covered = p.replay.From; p.replay.Damaged() || s.cfg.Salvage {
+		s.damagedBelow = p.replay.End()
 	}
-	s.covered = cp.batch
 	s.journal = journal.Start(journal.Config{
-		FS: s.fs, Dir: dir, LimitBytes: s.cfg.JournalLimit,
-		OnSync: s.cfg.OnProgress, OnGrowth: s.measureSpace, OnCrowded: s.kick, OnFailure: func(err error) { _ = s.fail(err) },
-	}, replay)
+		FS: s.fs, Dir: dir, LimitBytes: s.cfg.JournalLimit, WriteAhead: s.cfg.WriteAhead, Remove: s.remove,
+		OnProgress: s.cfg.OnProgress, OnGrowth: s.measureSpace, OnCrowded: s.kick, OnFailure: func(err error) { _ = s.fail(err) },
+	}, p.replay)
 	return nil
-}
-
-func (s *Store) readCheckpoint() (*checkpoint, error) {
-	path := filepath.Join(s.cfg.Dir, checkpointFile)
-	mapping, err := s.cfg.FS.Map(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		if HasData(s.cfg.FS, s.cfg.Dir) {
-			return nil, fmt.Errorf("%s is missing, but there are stored messages beside it; nothing was changed", path)
-		}
-		return &checkpoint{batch: 1}, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer mapping.Unmap()
-	cp, err := decodeCheckpoint(mapping.Bytes())
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w; nothing was changed", path, err)
-	}
-	return cp, nil
 }
 
 func (s *Store) makeFolders() error {
@@ -88,78 +135,57 @@ func (s *Store) makeFolders() error {
 	return nil
 }
 
-func (s *Store) reportFaults(faults []journal.Fault) error {
-	for _, f := range faults {
-		var attrs []any
-		if f.Batches.First != 0 {
-			attrs = []any{"first_batch", f.Batches.First, "last_batch", f.Batches.Last}
+func (s *Store) restoreLogs(p *past) error {
+	for id, h := range p.histories {
+		l := s.newLog(id, true)
+		if l.mu, l.lastBatch, l.onDisk = new(sync.Mutex), h.lastBatch, h.hasFolder; s.cfg.Deleted(id) {
+			delete(p.histories, id)
 		}
-		if f.Path != "" {
-			aside, err := s.copyAside(f.Path, "-"+strconv.FormatUint(f.Batches.First, 10))
-			if err != nil {
-				return err
-			}
-			attrs = append(attrs, "file", f.Path, "kept", aside)
+	}
+	if p.lost || s.cfg.Salvage {
+		if err := s.mendLogs(p); err != nil {
+			return err
 		}
-		if f.Torn {
-			s.cfg.Logger.Warn("the last journal batch is incomplete, as after a crash during a write", attrs...)
-		} else {
-			s.cfg.Logger.Error("journal batches cannot be read", attrs...)
+	}
+	for id, h := range p.histories {
+		if err := s.logs[id].restore(h, p); err != nil {
+			return fmt.Errorf("recovering %s: %w", s.logs[id].dir(), err)
 		}
+		delete(p.histories, id)
 	}
 	return nil
 }
 
-func (s *Store) restoreLogs(cp *checkpoint, replay *journal.Replay) error {
-	histories := make(map[uint64]*history)
-	historyOf := func(id uint64) *history {
-		if histories[id] == nil {
-			histories[id] = &history{logState: logState{id: id}}
+// mendLogs writes a checkpoint of what can be read. Only after that may the files
+// that it leaves out be removed.
+func (s *Store) mendLogs(p *past) error {
+	cp, unsynced := checkpoint{batch: p.replay.From, clean: p.clean, synced: p.replay.End() - 1}, []string(nil)
+	for id, h := range p.histories {
+		l := s.logs[id]
+		paths, err := l.mend(h, p.lost)
+		cp.logs, unsynced = append(cp.logs, h.logState), append(unsynced, paths...)
+		if err == nil && s.cfg.Salvage {
+			_, err = l.dropBadBlobs(h, append(h.journaledBlobs(p.replay), h.blobs...))
 		}
-		return histories[id]
-	}
-	for _, state := range cp.logs {
-		historyOf(state.id).logState = state
-	}
-	if err := replay.Visit(func(e journal.Entry) { historyOf(e.Log).add(e) }); err != nil {
-		return err
-	}
-	folders, err := s.cfg.FS.List(filepath.Join(s.cfg.Dir, durableDir))
-	if err != nil {
-		return err
-	}
-	for _, name := range folders {
-		if id, err := strconv.ParseUint(name, 10, 64); err == nil {
-			historyOf(id).hasFolder = true
+		if err != nil {
+			return fmt.Errorf("mending %s: %w", l.dir(), err)
 		}
 	}
-
-	damaged := slices.ContainsFunc(replay.Faults, func(f journal.Fault) bool { return !f.Torn })
-	for id, h := range histories {
-		l := s.newLog(id, true)
-		l.mu, l.lastBatch, l.onDisk = new(sync.Mutex), h.lastBatch, h.hasFolder
-		if s.cfg.Deleted(id) {
-			continue
-		}
-		if err := l.restore(h, cp.clean, replay, damaged); err != nil {
-			return fmt.Errorf("recovering %s: %w", l.dir(), err)
-		}
-		delete(histories, id)
-	}
-	return nil
+	return s.writeCheckpoint(&cp, unsynced)
 }
 
 // removeLeftovers removes the files that were made after the checkpoint, whose
 // messages are in the journal too, or that were obsolete before it. If the
 // journal is damaged they may be all that is left of those, and are kept aside.
 func (l *Log) removeLeftovers(known map[string]bool, keep bool) error {
+	l.store.keepDamaged(false)
 	fsys := l.store.cfg.FS
 	names, err := fsys.List(l.dir())
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		if known[name] || !strings.HasSuffix(name, segmentSuffix) && !strings.HasSuffix(name, blobSuffix) {
+		if _, isSegment := parseSegmentName(name); known[name] || !isSegment && !strings.HasSuffix(name, blobSuffix) {
 			continue
 		}
 		path := filepath.Join(l.dir(), name)

@@ -2,10 +2,10 @@ package segment
 
 // A segment file holds a run of one log's records, in order.
 //
-//	header   0  magic "LVRTSEGM"
+//	header   0  magic "LVRTSEGM", or "LVRTSEGZ" if it is packed
 //	         8  u32  format version
 //	        12  u64  log id
-//	records
+//	records, or if it is packed, blocks of them
 //	index    u64 sequence number and u32 offset, for one record in every 4 KiB
 //	trailer  u32 offset of the index, u64 xxhash of the index and that offset
 //
@@ -16,6 +16,8 @@ import (
 	"fmt"
 	"path/filepath"
 	"sort"
+	"strconv"
+	"strings"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -26,25 +28,48 @@ const (
 
 	segmentMagic       = "LVRTSEGM"
 	segmentSuffix      = ".seg"
+	packedMagic        = "LVRTSEGZ"
+	packedSuffix       = ".segz"
 	indexIntervalBytes = 4 << 10
 	indexEntrySize     = 12
 	trailerSize        = 12
 )
 
+// A place is what a reader must know of a segment.
+type place struct {
+	file           uint64
+	first, last    uint64 // sequence numbers
+	size           int    // the offset at which the records end
+	sealed, packed bool
+}
+
 // An extent is what a checkpoint records of a segment.
 type extent struct {
-	file        uint64
-	first, last uint64 // sequence numbers
-	size        int    // the offset at which the records end
-	total       int    // records
-	valid       int    // persistent records that are not marked dead
-	validBytes  int    // of their bodies
-	deadBytes   int    // of the records that are marked dead
-	sealed      bool
+	place
+	rawSize    int  // what its size is, or would be, unpacked
+	total      int  // records
+	valid      int  // persistent records that are not marked dead
+	validBytes int  // of their bodies
+	deadBytes  int  // of the records that are marked dead
+	dense      bool // packing it would not pay
+}
+
+// tally counts the segment's next record.
+func (e *extent) tally(r record) {
+	if e.total++; e.total == 1 {
+		e.first = r.seq()
+	}
+	e.last, e.rawSize = r.seq(), e.rawSize+len(r)
+	if r.markedDead() {
+		e.deadBytes += len(r)
+	} else if r.has(flagPersistent) {
+		e.valid++
+		e.validBytes += r.storedSize()
+	}
 }
 
 // A segment is a file of a log. Only the worker changes it, and it holds the
-// log's lock to change what readers use: first, last, size and index.
+// log's lock to change what readers use: its place and its index.
 type segment struct {
 	extent
 	index    index // only while the segment takes more records
@@ -52,9 +77,8 @@ type segment struct {
 	unsynced bool
 
 	// Under the log's lock:
-	view    *view // nil unless it is mapped
+	views   []*view
 	loading bool
-	recent  bool // read since the worker last looked
 	dropped bool
 }
 
@@ -62,6 +86,29 @@ func fileName(id uint64, suffix string) string { return fmt.Sprintf("%016x%s", i
 
 func (l *Log) path(file uint64, suffix string) string {
 	return filepath.Join(l.dir(), fileName(file, suffix))
+}
+
+func (p place) name() string {
+	if p.packed {
+		return fileName(p.file, packedSuffix)
+	}
+	return fileName(p.file, segmentSuffix)
+}
+
+func parseSegmentName(name string) (p place, ok bool) {
+	id, _, _ := strings.Cut(name, ".")
+	p.file, _ = strconv.ParseUint(id, 16, 64)
+	p.packed = strings.HasSuffix(name, packedSuffix)
+	return p, p.name() == name
+}
+
+func (l *Log) segmentPath(p place) string { return filepath.Join(l.dir(), p.name()) }
+
+func (l *Log) appendSegmentHeader(b []byte, packed bool) []byte {
+	if packed {
+		return appendFileHeader(b, packedMagic, l.id)
+	}
+	return appendFileHeader(b, segmentMagic, l.id)
 }
 
 func appendFileHeader(b []byte, magic string, value uint64) []byte {
@@ -106,6 +153,16 @@ func (x index) appendFooter(b []byte, size int) []byte {
 	}
 	b = le.AppendUint32(b, uint32(size))
 	return le.AppendUint64(b, xxhash.Sum64(b[start:]))
+}
+
+// recordsEnd returns where a file's index begins or, if it has no intact one, its length.
+func recordsEnd(file []byte) int {
+	if len(file) >= trailerSize {
+		if size := int(le.Uint32(file[len(file)-trailerSize:])); parseFooter(file, size) != nil {
+			return size
+		}
+	}
+	return len(file)
 }
 
 // parseFooter returns nil if the file has no intact index after size bytes.

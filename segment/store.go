@@ -5,7 +5,7 @@
 // Callers never wait for the disk. One worker goroutine does all that changes a
 // log's files: it spills tails, marks and copies segments, and writes checkpoints.
 //
-// Lock order: Store.folders, then a log's lock, then either the journal's lock or
+// Lock order: Store.working, then Store.folders, then a log's lock, then either the journal's lock or
 // Store.mu, inside which nothing else is taken.
 package segment
 
@@ -19,6 +19,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
+
 	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/journal"
 	"github.com/leveretmq/leveret/segment/vfs"
@@ -31,7 +33,8 @@ const (
 	journalDir     = "journal"
 	durableDir     = "queues"
 	transientDir   = "tmp"
-	damagedDir     = "damaged"
+	// DamagedDir holds the files that were kept aside.
+	DamagedDir = "damaged"
 )
 
 const (
@@ -68,8 +71,15 @@ type Config struct {
 	GCDeadRatio  float64
 	// SegmentBytes is the size at which a segment is sealed; 0 means 8 MiB.
 	SegmentBytes int
+	// CPUs is how many the process may keep busy. Cold segments are compressed while
+	// it uses less than three quarters of them, and so never for 0.
+	CPUs int
+	// WriteAhead lets Written run ahead of Synced.
+	WriteAhead bool
+	// Salvage has Open read everything, and leave out what is damaged.
+	Salvage bool
 
-	// OnProgress is called when Synced, Congested or LowOnSpace may have changed, and
+	// OnProgress is called when Written, Synced, Congested or LowOnSpace may have changed, and
 	// OnFailure when a write has failed, after which the store must be closed.
 	// No lock is held during either.
 	OnProgress func()
@@ -86,7 +96,11 @@ type Store struct {
 	tailBytes atomic.Int64
 	lastFile  atomic.Uint64
 	failure   atomic.Pointer[error]
-	damage    sync.Map // what has been reported
+	damage    damageList
+	epoch     uint64 // that of the configuration, unless the directory has used it
+
+	mapped, unpacked viewSet
+	decoder          func() *zstd.Decoder
 
 	mu         sync.Mutex
 	logs       map[uint64]*Log
@@ -94,21 +108,37 @@ type Store struct {
 	tombstones []tombstone
 	done       Work
 
-	folders   sync.RWMutex // held to remove a log's folder, and read-held to add blobs to one
-	kicks     chan struct{}
-	stopping  chan struct{}
-	worker    sync.WaitGroup
-	errands   errandQueue
-	stopOnce  sync.Once
-	blobSlots chan struct{}
+	folders         sync.RWMutex // held to remove a log's folder, and read-held to add blobs to one
+	kicks           chan struct{}
+	stopping        chan struct{}
+	worker          sync.WaitGroup
+	errands, unmaps errandQueue
+	stopOnce        sync.Once
+	blobSlots       chan struct{}
 
-	// The worker's:
-	covered uint64 // the journal batch of the last checkpoint
-	scratch []byte
+	// The worker's, which holds working while it works:
+	working      sync.Mutex
+	covered      uint64 // the journal batch of the last checkpoint
+	damagedBelow uint64 // a checkpoint must reach this batch, to leave the journal's damage behind
+	scratch      []byte
+	snapshot     *Snapshot
+	compression  compression
+	garbage      // for the next pass
 }
 
 // Open recovers a directory's durable logs. Claim them with Log, then call Start.
 func Open(cfg Config) (*Store, error) {
+	s := newStore(cfg)
+	s.measureSpace()
+	if err := s.readPast(s.recover); err != nil {
+		s.keepDamaged(true)
+		s.finishErrands()
+		return nil, err
+	}
+	return s, nil
+}
+
+func newStore(cfg Config) *Store {
 	cfg.SegmentBytes = cmp.Or(cfg.SegmentBytes, defaultSegmentBytes)
 	s := &Store{
 		cfg:       cfg,
@@ -116,19 +146,22 @@ func Open(cfg Config) (*Store, error) {
 		kicks:     make(chan struct{}, 1),
 		stopping:  make(chan struct{}),
 		blobSlots: make(chan struct{}, maxBlobWrites),
+		decoder:   sync.OnceValue(newDecoder),
 	}
-	s.fs = vfs.Insistent(cfg.FS, s.insist)
-	s.measureSpace()
-	s.lastFile.Store(cfg.Epoch << epochShift)
-	if err := s.recover(); err != nil {
-		s.errands.wait()
-		return nil, err
-	}
-	return s, nil
+	s.fs, s.damage.known = vfs.Insistent(cfg.FS, s.insist), make(map[string]map[string]bool)
+	s.mapped.limit, s.unpacked.limit = maxMappings, int(cfg.MemoryBudget/4)
+	return s
+}
+
+func (s *Store) finishErrands() {
+	s.errands.wait()
+	s.unmaps.wait()
 }
 
 // An Owner is whoever uses a log.
 type Owner struct {
+	// Name, which may be nil, is for reports of damage.
+	Name fmt.Stringer
 	// Mutex guards the log.
 	Mutex *sync.Mutex
 	// OnLoaded is called, with no lock held, after the log has said Cold.
@@ -146,13 +179,13 @@ func (s *Store) Log(id uint64, owner Owner) *Log {
 	if l == nil {
 		l = s.newLog(id, owner.Durable)
 	}
-	l.mu, l.onLoaded, l.synced = owner.Mutex, owner.OnLoaded, owner.Synced
+	l.name, l.mu, l.onLoaded, l.synced = owner.Name, owner.Mutex, owner.OnLoaded, owner.Synced
 	return l
 }
 
 func (s *Store) newLog(id uint64, durable bool) *Log {
-	first := s.cfg.Epoch << epochShift
-	l := &Log{store: s, id: id, durable: durable, next: first, firstOfRun: first, cursor: reader{seq: first}}
+	first := s.epoch << epochShift
+	l := &Log{store: s, id: id, durable: durable, next: first, firstOfRun: first, cursor: reader{seq: first}, lastCursor: first}
 	s.logs[id] = l
 	return l
 }
@@ -194,6 +227,8 @@ func (s *Store) work() {
 }
 
 func (s *Store) maintain(ticked bool) error {
+	s.working.Lock()
+	defer s.working.Unlock()
 	s.measureSpace()
 	defer s.measureSpace()
 	if err := s.journal.Shrink(s.LowOnSpace()); err != nil {
@@ -202,23 +237,31 @@ func (s *Store) maintain(ticked bool) error {
 	if err := s.relieveMemory(); err != nil {
 		return err
 	}
-	if s.journal.Floor() > s.covered || ticked && s.lookAround() {
-		return s.runPass(routinePass)
+	if promising := ticked && s.lookAround(); promising || s.journal.Floor() > s.covered {
+		if err := s.runPass(routinePass); err != nil {
+			return err
+		}
 	}
-	return nil
+	return s.compressNext()
 }
 
-// lookAround unmaps idle segments, and reports whether a pass might free files.
+// lookAround drops idle views, finds cold segments, and reports whether a pass
+// might free files.
 func (s *Store) lookAround() (promising bool) {
+	s.compression.reset(s.cfg.CPUs)
 	for _, l := range s.allLogs() {
 		l.mu.Lock()
-		l.unmapIdle()
+		l.dropIdleViews()
 		promising = promising || l.stirred && len(l.segments) > 0 || len(l.deadBlobs) > 0
+		cursor := l.cursor.seq
 		l.mu.Unlock()
+		if s.cfg.CPUs > 0 {
+			s.compression.noteCold(l, cursor)
+		}
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return promising || len(s.tombstones) > 0
+	return promising || len(s.tombstones)+len(s.paths) > 0
 }
 
 func (s *Store) allLogs() []*Log {
@@ -271,7 +314,13 @@ func (s *Store) fail(err error) error {
 }
 
 // Commit asks for a journal batch to be synced at once. It does not wait.
-func (s *Store) Commit(batch uint64) { s.journal.Commit(batch) }
+func (s *Store) Commit(batch uint64) { s.journal.Want(batch, batch) }
+
+// Write asks for a journal batch to be written at once. It does not wait.
+func (s *Store) Write(batch uint64) { s.journal.Want(batch, 0) }
+
+// Written is the newest journal batch that would survive a crash of the process.
+func (s *Store) Written() uint64 { return s.journal.Written() }
 
 // Synced is the newest journal batch that is safe on disk.
 func (s *Store) Synced() uint64 { return s.journal.Synced() }
@@ -312,7 +361,7 @@ func (s *Store) Close() error {
 		l.release()
 		l.mu.Unlock()
 	}
-	s.errands.wait()
+	s.finishErrands()
 	if failure := s.failure.Load(); failure != nil {
 		return *failure
 	}

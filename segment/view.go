@@ -1,8 +1,8 @@
 package segment
 
 import (
+	"container/list"
 	"errors"
-	"fmt"
 	"io/fs"
 	"runtime/debug"
 
@@ -12,37 +12,64 @@ import (
 	"github.com/leveretmq/leveret/segment/vfs"
 )
 
-// A view is a mapped segment. Every record on disk is read through one, and so
-// has its checksum verified.
+// A view is a mapped segment, or records that have been unpacked from one. Every
+// record on disk is read through a view, and so has its checksum verified.
 type view struct {
-	store   *Store
-	path    string
-	mapping vfs.Mapping    // nil if the file is missing
-	buf     *buffer.Buffer // the records; its last release unmaps the file
-	size    int            // more than len(buf.B) if the file has been cut short
-	index   index
+	log      *Log
+	path     string
+	mapping  vfs.Mapping    // nil if the file is missing, or the records are unpacked
+	buf      *buffer.Buffer // the records or blocks; its last release unmaps the file
+	size     int            // more than len(buf.B) if the file has been cut short
+	index    index
+	seqs     Range // it has all of the segment's records in this range
+	unpacked bool
+
+	// Of one that readers use, under the log's lock:
+	seg    *segment
+	recent bool // read since the worker last looked
+	listed *list.Element
 }
 
-// openView maps the first size bytes of a segment, whose index x may be nil.
-func (l *Log) openView(file uint64, size int, x index) (*view, error) {
-	v := &view{store: l.store, path: l.path(file, segmentSuffix), size: size, index: x}
+// openView maps a segment, whose index x may be nil. If its size is not known
+// either, it is taken from the file.
+func (l *Log) openView(p place, x index) (*view, error) {
+	v := &view{log: l, path: l.segmentPath(p), size: p.size, index: x, seqs: Range{First: p.first, Last: p.last}}
 	mapping, err := l.store.cfg.FS.Map(v.path)
 	if errors.Is(err, fs.ErrNotExist) {
-		v.buf = buffer.Wrap(nil, func() {})
+		v.buf, v.size = buffer.Wrap(nil, func() {}), 0
+		v.report("the file is missing")
 		return v, nil
 	} else if err != nil {
 		return nil, err
 	}
 	data := mapping.Bytes()
-	v.mapping = mapping
-	v.buf = buffer.Wrap(data[:min(size, len(data))], func() { l.store.errands.add(mapping.Unmap) })
+	if v.size == 0 {
+		guard(func() { v.size = recordsEnd(data) })
+	}
+	v.mapping, v.buf = mapping, l.store.wrap(data[:min(v.size, len(data))], mapping)
 	if v.index == nil {
-		guard(func() { v.index = parseFooter(data, size) })
+		guard(func() { v.index = parseFooter(data, v.size) })
+	}
+	if v.index == nil && p.sealed {
+		v.report("the index at its end cannot be read")
 	}
 	return v, nil
 }
 
-// buildIndex indexes a segment that was never sealed, or whose index is damaged.
+// wrap returns a buffer whose last release has the mapping unmapped.
+func (s *Store) wrap(data []byte, mapping vfs.Mapping) *buffer.Buffer {
+	return buffer.Wrap(data, func() { s.unmaps.add(mapping.Unmap) })
+}
+
+func (v *view) report(format string, args ...any) { v.log.reportDamage(v.path, format, args...) }
+
+func (v *view) pageIn(seq uint64) {
+	if v.mapping != nil {
+		v.mapping.PageIn(v.index.before(seq))
+	}
+}
+
+// buildIndex indexes records that were never sealed, or whose index is damaged.
 func (v *view) buildIndex() {
 	var x index
 	for r, end := v.next(fileHeaderSize); r != nil; r, end = v.next(end) {
@@ -62,12 +89,15 @@ func (v *view) next(offset int) (r record, end int) {
 		offset = v.skip(offset)
 	}
 	if offset > start {
-		v.store.reportDamage(v.path, fmt.Sprintf("no intact record in bytes %d to %d", start, offset))
+		v.report("no intact record in bytes %d to %d", start, offset)
 	}
 	return r, offset + len(r)
 }
 
 func (v *view) intactAt(offset int) (r record) {
+	if v.unpacked {
+		return recordAt(v.buf.B, offset)
+	}
 	guard(func() { r = checkedRecordAt(v.buf.B, offset) })
 	return r
 }
@@ -113,10 +143,12 @@ func (v *view) endByChecksum(offset, limit int) int {
 }
 
 // guard calls read, which touches a mapping, and cuts it short if that faults:
-// the file has been truncated, or the disk cannot read it.
-func guard(read func()) {
+// the file has been truncated, or the disk cannot read it. It reports whether
+// read has finished.
+func guard(read func()) (finished bool) {
 	defer endGuard(debug.SetPanicOnFault(true))
 	read()
+	return true
 }
 
 func endGuard(before bool) {

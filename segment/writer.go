@@ -10,6 +10,7 @@ const writeBytes = 512 << 10
 type segmentWriter struct {
 	log      *Log
 	segments []*segment // the last one takes records, unless it is sealed
+	packer   *packer    // nil unless it packs them
 	resumed  extent     // the open segment that it appends to, as that was
 	made     []string   // the files that it has begun
 	bytes    int        // that it has written
@@ -30,24 +31,22 @@ func (w *segmentWriter) resume(seg *segment) {
 
 // add writes a record, with the rest of its body if that is kept elsewhere.
 func (w *segmentWriter) add(r record, shared []byte) error {
-	if n := len(w.segments); n == 0 || w.segments[n-1].sealed {
-		w.segments = append(w.segments, &segment{extent: extent{file: w.log.store.lastFile.Add(1), first: r.seq(), size: fileHeaderSize}})
-		w.made = append(w.made, w.log.path(w.segments[n].file, segmentSuffix))
-		w.pending, w.offset = appendFileHeader(w.pending, segmentMagic, w.log.id), 0
+	seg := w.current()
+	if w.packer == nil {
+		start := len(w.pending)
+		w.pending = append(append(w.pending, r...), shared...)
+		r = w.pending[start:]
+		r.seal()
+		seg.index, seg.size = seg.index.add(r.seq(), seg.size), w.offset+len(w.pending)
+	} else {
+		if !w.packer.fits(r) {
+			w.endBlock(seg)
+		}
+		w.packer.add(r)
 	}
-	seg, start := w.segments[len(w.segments)-1], len(w.pending)
-	w.pending = append(append(w.pending, r...), shared...)
-	r = w.pending[start:]
-	r.seal()
-	seg.index = seg.index.add(r.seq(), seg.size)
-	seg.last, seg.size, seg.unsynced = r.seq(), w.offset+len(w.pending), true
-	seg.total++
-	seg.live++
-	if r.has(flagPersistent) {
-		seg.valid++
-		seg.validBytes += r.storedSize()
-	}
-	if seg.size >= w.log.store.cfg.SegmentBytes {
+	seg.tally(r)
+	seg.live, seg.unsynced = seg.live+1, true
+	if seg.rawSize >= w.log.store.cfg.SegmentBytes {
 		return w.seal()
 	} else if len(w.pending) >= writeBytes {
 		return w.flush()
@@ -55,10 +54,31 @@ func (w *segmentWriter) add(r record, shared []byte) error {
 	return nil
 }
 
+// current returns the segment that takes records, and begins one if need be.
+func (w *segmentWriter) current() *segment {
+	if n := len(w.segments); n > 0 && !w.segments[n-1].sealed {
+		return w.segments[n-1]
+	}
+	p := place{file: w.log.store.lastFile.Add(1), size: fileHeaderSize, packed: w.packer != nil}
+	seg := &segment{extent: extent{place: p, rawSize: fileHeaderSize}}
+	w.segments, w.made = append(w.segments, seg), append(w.made, w.log.segmentPath(p))
+	w.pending, w.offset = w.log.appendSegmentHeader(w.pending, p.packed), 0
+	return seg
+}
+
+func (w *segmentWriter) endBlock(seg *segment) {
+	seg.index = append(seg.index, indexEntry{w.packer.first, seg.size})
+	w.pending = w.packer.appendBlock(w.pending)
+	seg.size = w.offset + len(w.pending)
+}
+
 // seal ends the current segment, if there is one, with its index.
 func (w *segmentWriter) seal() error {
 	if n := len(w.segments); n > 0 && !w.segments[n-1].sealed {
 		seg := w.segments[n-1]
+		if seg.packed {
+			w.endBlock(seg)
+		}
 		w.pending = seg.index.appendFooter(w.pending, seg.size)
 		seg.sealed, seg.index = true, nil
 	}
@@ -95,7 +115,7 @@ func (w *segmentWriter) flush() (err error) {
 		if err = fs.MkdirAll(w.log.dir()); err != nil {
 			return err
 		}
-		if w.file, err = fs.Open(w.log.path(w.segments[len(w.segments)-1].file, segmentSuffix)); err != nil {
+		if w.file, err = fs.Open(w.log.segmentPath(w.segments[len(w.segments)-1].place)); err != nil {
 			return err
 		}
 	}
@@ -115,6 +135,10 @@ func (w *segmentWriter) giveUp(err error) error {
 	if _ = w.close(); !isFull(err) {
 		return err
 	}
+	return w.discard()
+}
+
+func (w *segmentWriter) discard() error {
 	fs := w.log.store.cfg.FS
 	for _, path := range w.made {
 		if err := fs.RemoveAll(path); err != nil {
@@ -129,5 +153,5 @@ func (w *segmentWriter) giveUp(err error) error {
 
 // cutBack ends an unsealed segment's file where its records do.
 func (l *Log) cutBack(e extent) error {
-	return vfs.Update(l.store.cfg.FS, l.path(e.file, segmentSuffix), func(f vfs.File) error { return f.Truncate(int64(e.size)) })
+	return vfs.Update(l.store.cfg.FS, l.segmentPath(e.place), func(f vfs.File) error { return f.Truncate(int64(e.size)) })
 }

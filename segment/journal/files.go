@@ -13,8 +13,10 @@ const fileSuffix = ".jnl"
 type file struct {
 	path      string
 	first     uint64 // the first batch of its current use
+	end       uint64 // the batch after its last, or 0 while it may get more
 	usedBytes int64  // by that use
 	sizeBytes int64
+	pinned    bool // it is being copied, or is damaged, and will not be used again
 }
 
 // A fileSet tracks the journal's files, under the journal's lock.
@@ -23,17 +25,22 @@ type fileSet struct {
 	free      []*file
 	liveBytes int64
 	lastName  int
+	lastUse   uint64
 }
 
 // take returns a file for the batches from first on, and whether it is a new one.
 func (s *fileSet) take(dir string, first uint64) (f *file, created bool) {
-	if n := len(s.free); n > 0 {
+	if n := len(s.free); n > 0 && !s.free[n-1].pinned {
 		f, s.free = s.free[n-1], s.free[:n-1]
 	} else {
 		s.lastName++
 		f, created = &file{path: filepath.Join(dir, fmt.Sprintf("%06d%s", s.lastName, fileSuffix))}, true
 	}
-	f.first, f.usedBytes = first, 0
+	if n := len(s.live); n > 0 {
+		s.live[n-1].end = first
+	}
+	f.first, f.end, f.usedBytes = first, 0, 0
+	s.lastUse++
 	s.live = append(s.live, f)
 	return f, created
 }
@@ -51,20 +58,26 @@ func (s *fileSet) firstOfNewest(bytes int64) uint64 {
 	return first
 }
 
-// release frees the files that end before a batch. It forgets free files while
-// all together are over limitBytes, and returns their paths.
+// release frees the files that end before a batch. It forgets the oldest free
+// files while all together are over limitBytes, and returns their paths.
 func (s *fileSet) release(before uint64, limitBytes int64) (surplus []string) {
-	for len(s.live) > 1 && s.live[1].first <= before {
+	for len(s.live) > 0 && s.live[0].end != 0 && s.live[0].end <= before {
 		s.liveBytes -= s.live[0].usedBytes
 		s.free = append(s.free, s.live[0])
 		s.live = slices.Delete(s.live, 0, 1)
 	}
-	limitBytes -= s.liveBytes
 	s.free = slices.DeleteFunc(s.free, func(f *file) bool {
-		if limitBytes -= f.sizeBytes; limitBytes < 0 {
+		if f.pinned {
 			surplus = append(surplus, f.path)
 		}
-		return limitBytes < 0
+		return f.pinned
 	})
+	total := s.liveBytes
+	for _, f := range s.free {
+		total += f.sizeBytes
+	}
+	for ; total > limitBytes && len(s.free) > 0; s.free = slices.Delete(s.free, 0, 1) {
+		total, surplus = total-s.free[0].sizeBytes, append(surplus, s.free[0].path)
+	}
 	return surplus
 }

@@ -2,7 +2,8 @@
 // one sync makes a batch of messages safe however many queues they went to.
 //
 // Entries name logs and messages by id and sequence number only. Batches are
-// numbered from 1 without gaps, and each is synced before the next is written.
+// numbered from 1 without gaps. Each is synced before the next is written, unless
+// the journal is told to write ahead.
 package journal
 
 import (
@@ -17,6 +18,8 @@ import (
 const (
 	// batchBytes is the capacity of a batch.
 	batchBytes = 2 << 20
+	// bufferBytes has room for its spans too.
+	bufferBytes = batchBytes + (batchBytes/spanBytes+1)*spanEntrySize + vfs.BlockSize
 	// MaxMessageBytes is the largest envelope and body, together, that fit in one.
 	MaxMessageBytes = batchBytes - batchHeaderSize - messageHeaderSize
 	// maxFullBatches may wait for the disk before the journal is congested.
@@ -34,42 +37,49 @@ type Config struct {
 	// LimitBytes is the size that the journal stays under, provided that
 	// publishers stop while it is congested.
 	LimitBytes int64
-	// OnSync is called after each synced batch, OnGrowth when a file has grown, and
-	// OnCrowded when Floor has moved. OnFailure is called once, after which nothing
-	// more is synced. All run on the journal's goroutine, with no lock held.
-	OnSync, OnGrowth, OnCrowded func()
-	OnFailure                   func(error)
+	// WriteAhead has batches written, through the page cache, while earlier ones are
+	// being synced, so that Written runs ahead of Synced.
+	WriteAhead bool
+	// Remove removes a file that the journal is done with.
+	Remove func(path string) error
+	// OnProgress is called when Written or Synced has moved, OnGrowth when a file has
+	// grown, and OnCrowded when Floor has moved. OnFailure is called once, after which
+	// nothing more is written. All run on the journal's goroutines, with no lock held.
+	OnProgress, OnGrowth, OnCrowded func()
+	OnFailure                       func(error)
 }
 
 // A Journal gathers entries from any goroutine, and writes them on its own.
 type Journal struct {
-	cfg       Config
-	synced    atomic.Uint64
-	congested atomic.Bool
-	done      chan struct{}
+	cfg             Config
+	written, synced atomic.Uint64
+	congested       atomic.Bool
+	done            chan struct{}
 
 	mu       sync.Mutex
 	work     sync.Cond // the writer waits for a batch
-	progress sync.Cond // Flush waits for the writer
+	progress sync.Cond // Flush and the syncer wait for the writer
 	open     []byte    // the batch that is gathering, nil while empty
 	index    uint64    // of the open batch
 	full     [][]byte  // the batches before it that wait for the writer
 	spare    [][]byte
-	wanted   uint64 // the newest batch that somebody waits for
-	lazy     *time.Timer
-	lazySet  bool
-	closing  bool
-	err      error
-	files    fileSet
-	released uint64 // the batches before it are not needed
-	small    bool   // see Shrink
-	stats    Stats
+	// The newest batches that somebody waits for, to be written and to be synced.
+	wanted, wantedSynced uint64
+	lazy                 *time.Timer
+	lazySet              bool
+	closing              bool
+	err                  error
+	files                fileSet
+	released             uint64 // the batches before it are not needed
+	small                bool   // see Shrink
+	stats                Stats
 }
 
 // Start opens the journal for writing, after the batches that replay found.
 func Start(cfg Config, replay *Replay) *Journal {
-	j := &Journal{cfg: cfg, done: make(chan struct{}), index: replay.next, files: replay.files}
+	j := &Journal{cfg: cfg, done: make(chan struct{}), index: replay.next, files: replay.files, released: replay.From}
 	j.work.L, j.progress.L = &j.mu, &j.mu
+	j.written.Store(j.index - 1)
 	j.synced.Store(j.index - 1)
 	j.lazy = time.AfterFunc(time.Hour, j.syncLazily)
 	j.lazy.Stop()
@@ -81,7 +91,7 @@ func Start(cfg Config, replay *Replay) *Journal {
 // must be synced for that to be safe.
 func (j *Journal) AddMessage(log, seq uint64, m *Message) uint64 {
 	j.mu.Lock()
-	if m.batch == j.index && cap(j.open)-len(j.open) >= repeatSize {
+	if m.batch == j.index && j.hasRoom(repeatSize) {
 		j.open = le.AppendUint32(appendEntryHeader(j.open, kindRepeat, log, seq), m.offset)
 	} else {
 		j.reserve(messageHeaderSize + len(m.Envelope) + len(m.Body))
@@ -93,11 +103,19 @@ func (j *Journal) AddMessage(log, seq uint64, m *Message) uint64 {
 }
 
 // AddSettled records that a log's messages in the ranges are gone for good, and
-// returns the last batch that it used.
-func (j *Journal) AddSettled(log uint64, ranges []Range) uint64 {
+// returns the last batch that it used. Those below the log's head are recorded as
+// one range from 0, which says where the head is even if the checkpoint is lost.
+func (j *Journal) AddSettled(log uint64, ranges []Range, head uint64) uint64 {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	told := false
 	for _, r := range ranges {
+		if r.Last < head {
+			if told {
+				continue
+			}
+			r, told = Range{0, head - 1}, true
+		}
 		j.reserve(settledSize)
 		j.open = le.AppendUint64(appendEntryHeader(j.open, kindSettled, log, r.First), r.Last)
 	}
@@ -113,9 +131,11 @@ func (j *Journal) AddCount(log, seq uint64, count uint32) uint64 {
 	return j.index
 }
 
+func (j *Journal) hasRoom(size int) bool { return j.open != nil && len(j.open)+size <= batchBytes }
+
 // reserve makes sure that the open batch has room for size bytes.
 func (j *Journal) reserve(size int) {
-	if cap(j.open)-len(j.open) >= size {
+	if j.hasRoom(size) {
 		return
 	}
 	if size > batchBytes-batchHeaderSize {
@@ -128,7 +148,7 @@ func (j *Journal) reserve(size int) {
 	if n := len(j.spare); n > 0 {
 		j.open, j.spare = j.spare[n-1], j.spare[:n-1]
 	} else {
-		j.open = vfs.AlignedBuffer(batchBytes)
+		j.open = vfs.AlignedBuffer(bufferBytes)
 	}
 	j.open = j.open[:batchHeaderSize]
 	if !j.lazySet {
@@ -157,21 +177,30 @@ func (j *Journal) syncLazily() {
 
 // wantAll asks for every entry so far to be synced, and returns their last batch.
 func (j *Journal) wantAll() uint64 {
-	j.wanted = j.index
+	last := j.index
 	if j.open == nil {
-		j.wanted--
+		last--
 	}
-	j.work.Signal()
-	return j.wanted
+	j.want(last, last)
+	return last
 }
 
-// Commit asks for a batch to be synced as soon as the disk allows. It does not wait.
-func (j *Journal) Commit(batch uint64) {
-	j.mu.Lock()
-	if batch > j.wanted {
-		j.wanted = batch
+func (j *Journal) want(written, synced uint64) {
+	if written > j.wanted {
+		j.wanted = written
 		j.work.Signal()
 	}
+	if synced > j.wantedSynced {
+		j.wantedSynced = synced
+		j.progress.Broadcast()
+	}
+}
+
+// Want asks for one batch to be written, and one to be synced, as soon as the disk
+// allows. It does not wait.
+func (j *Journal) Want(written, synced uint64) {
+	j.mu.Lock()
+	j.want(max(written, synced), synced)
 	j.mu.Unlock()
 }
 
@@ -186,6 +215,9 @@ func (j *Journal) Flush() error {
 	}
 	return nil
 }
+
+// Written is the newest batch that would survive the end of the process.
+func (j *Journal) Written() uint64 { return j.written.Load() }
 
 // Synced is the newest batch that is safe on disk.
 func (j *Journal) Synced() uint64 { return j.synced.Load() }
@@ -241,11 +273,30 @@ func (j *Journal) Release(before uint64) error {
 	j.updateCongestion()
 	j.mu.Unlock()
 	for _, path := range surplus {
-		if err := j.cfg.FS.RemoveAll(path); err != nil {
+		if err := j.cfg.Remove(path); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// A Part is the bytes at the start of a file that hold batches.
+type Part struct {
+	Path  string
+	Bytes int64
+}
+
+// Pin returns what has been written and not released. Those bytes never change,
+// and their files go to Remove when they are released.
+func (j *Journal) Pin() (parts []Part) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for _, f := range j.files.live {
+		if f.usedBytes > 0 {
+			f.pinned, parts = true, append(parts, Part{f.path, f.usedBytes})
+		}
+	}
+	return parts
 }
 
 // Close syncs what has gathered, and stops the journal.

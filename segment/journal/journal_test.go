@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -17,6 +18,7 @@ import (
 const (
 	batchesPerFile = 4
 	testLimit      = filesPerLimit * (batchesPerFile + 1) * vfs.BlockSize
+	entryBytes     = messageHeaderSize + 1500
 	firstFile      = "/000001.jnl"
 )
 
@@ -28,12 +30,12 @@ func must(t *testing.T, err error) {
 }
 
 func testConfig(fs vfs.FS) Config {
-	return Config{FS: fs, Dir: "/", LimitBytes: testLimit, OnSync: func() {}, OnGrowth: func() {}, OnCrowded: func() {}, OnFailure: func(error) {}}
+	return Config{FS: fs, Dir: "/", LimitBytes: testLimit, Remove: fs.RemoveAll, OnProgress: func() {}, OnGrowth: func() {}, OnCrowded: func() {}, OnFailure: func(error) {}}
 }
 
 func start(t *testing.T, cfg Config) *Journal {
 	t.Helper()
-	replay, err := Read(cfg.FS, cfg.Dir, 1)
+	replay, err := Read(cfg.FS, cfg.Dir, 1, 0)
 	must(t, err)
 	defer replay.Close()
 	j := Start(cfg, replay)
@@ -54,7 +56,7 @@ func write(t *testing.T, j *Journal, first, last uint64) {
 
 func read(t *testing.T, fs vfs.FS, from uint64) (seqs []uint64, faults []Fault) {
 	t.Helper()
-	replay, err := Read(fs, "/", from)
+	replay, err := Read(fs, "/", from, 0)
 	must(t, err)
 	defer replay.Close()
 	must(t, replay.Visit(func(e Entry) {
@@ -85,10 +87,10 @@ func TestEntriesComeBackInOrderWithOneCopyOfABody(t *testing.T) {
 	m := Message{Time: 7, Flags: 3, Envelope: []byte("envelope"), Body: []byte("body")}
 	first, second := j.AddMessage(1, 10, &m), j.AddMessage(2, 20, &m)
 	j.AddCount(1, 10, 4)
-	j.AddSettled(2, []Range{{5, 20}})
+	j.AddSettled(2, []Range{{5, 20}}, 4)
 	must(t, j.Flush())
 
-	replay, err := Read(fs.PowerCut(0), "/", 1)
+	replay, err := Read(fs.PowerCut(0), "/", 1, 0)
 	must(t, err)
 	defer replay.Close()
 	var got []Entry
@@ -106,7 +108,7 @@ func TestEntriesComeBackInOrderWithOneCopyOfABody(t *testing.T) {
 
 func TestAnEntryThatNobodyWaitsForIsSynced(t *testing.T) {
 	cfg, synced := testConfig(vfstest.New()), make(chan struct{}, 1)
-	cfg.OnSync = func() { synced <- struct{}{} }
+	cfg.OnProgress = func() { synced <- struct{}{} }
 	start(t, cfg).AddCount(1, 1, 1)
 	select {
 	case <-synced:
@@ -127,9 +129,80 @@ func TestABadLastBatchIsTornAndItsIndexIsUsedAgain(t *testing.T) {
 func TestABadBatchBeforeAGoodOneIsDamage(t *testing.T) {
 	fs := vfstest.New()
 	write(t, start(t, testConfig(fs)), 1, 5)
-	for _, offset := range []int{0, 9, 100} {
-		wantReplay(t, flipped(fs, 2*vfs.BlockSize+offset), 1, []uint64{1, 3, 4, 5}, Fault{Path: firstFile, Batches: Range{2, 2}})
-		wantReplay(t, flipped(fs, 4*vfs.BlockSize+offset), 1, []uint64{1, 2, 3, 5}, Fault{Path: firstFile, Batches: Range{4, 4}})
+	for offset, lost := range map[int]int{0: 0, 9: 0, 100: entryBytes} {
+		wantReplay(t, flipped(fs, 2*vfs.BlockSize+offset), 1, []uint64{1, 3, 4, 5}, Fault{Path: firstFile, Batches: Range{2, 2}, LostBytes: lost})
+		wantReplay(t, flipped(fs, 4*vfs.BlockSize+offset), 1, []uint64{1, 2, 3, 5}, Fault{Path: firstFile, Batches: Range{4, 4}, LostBytes: lost})
+	}
+}
+
+func TestAFlippedBitCostsOnlyItsSpanOfABatch(t *testing.T) {
+	fs := vfstest.New()
+	j := start(t, testConfig(fs))
+	j.lazySet = true // so that they all go in one batch
+	for seq := uint64(1); seq <= 9; seq++ {
+		m := Message{Body: bodyOf(seq)}
+		j.AddMessage(1, seq, &m)
+		j.AddMessage(2, seq, &m)
+	}
+	must(t, j.Flush())
+	write(t, j, 10, 10)
+	// The third message ends the first span, so its repeat is in the second.
+	wantReplay(t, flipped(fs, vfs.BlockSize+100), 1, []uint64{4, 4, 5, 5, 6, 6, 7, 7, 8, 8, 9, 9, 10},
+		Fault{Path: firstFile, Batches: Range{1, 1}, LostBytes: 3*entryBytes + 2*repeatSize})
+}
+
+func TestBatchesThatAreKnownToBeSyncedAreMissed(t *testing.T) {
+	fs := vfstest.New()
+	write(t, start(t, testConfig(fs)), 1, 3)
+	fs.Edit(firstFile, func(data []byte) []byte { return data[:2*vfs.BlockSize] })
+	replay, err := Read(fs, "/", 1, 3)
+	must(t, err)
+	defer replay.Close()
+	if want := []Fault{{Path: firstFile, Batches: Range{2, 3}}}; !slices.Equal(replay.Faults, want) || replay.next != 4 {
+		t.Errorf("the faults are %v, and the next batch is %d", replay.Faults, replay.next)
+	}
+}
+
+func TestWithoutACheckpointReplayStartsWhereOneWasLastKnownToBe(t *testing.T) {
+	fs := vfstest.New()
+	j := start(t, testConfig(fs))
+	write(t, j, 1, 12)
+	must(t, j.Release(10))
+	write(t, j, 13, 13)
+	wantReplay(t, fs, 0, []uint64{10, 11, 12, 13})
+}
+
+func TestWritingAheadLeavesAPrefixAfterAPowerCut(t *testing.T) {
+	fs, progress, stuck := vfstest.New(), make(chan struct{}, 16), make(chan struct{})
+	cfg := testConfig(fs)
+	cfg.WriteAhead, cfg.OnProgress = true, func() { progress <- struct{}{} }
+	j := start(t, cfg)
+	write(t, j, 1, 1)
+	defer close(stuck)
+	fs.SetHook(func(op, _ string) error {
+		if op == "sync" {
+			<-stuck
+		}
+		return nil
+	})
+	for seq := uint64(2); seq <= batchesPerFile; seq++ {
+		for j.Want(j.AddMessage(1, seq, &Message{Body: bodyOf(seq)}), seq); j.Written() < seq; {
+			<-progress
+		}
+	}
+	if j.Synced() != 1 {
+		t.Fatalf("batch %d is synced", j.Synced())
+	}
+	wantReplay(t, fs.Clone(), 1, []uint64{1, 2, 3, 4})
+	for seed := range uint64(200) {
+		left := fs.PowerCut(seed)
+		seqs, faults := read(t, left, 1)
+		if len(seqs) == 0 || seqs[len(seqs)-1] != uint64(len(seqs)) || len(faults) > 1 || len(faults) == 1 && !faults[0].Torn {
+			t.Fatalf("seed %d: replayed %v with faults %v", seed, seqs, faults)
+		}
+		// What came after the gap stays away, although the next run fills the gap.
+		write(t, start(t, testConfig(left)), 9, 9)
+		wantReplay(t, left, 1, append(seqs, 9))
 	}
 }
 
@@ -137,11 +210,12 @@ func TestADamagedFileHeaderIsNeverPassedInSilence(t *testing.T) {
 	fs := vfstest.New()
 	write(t, start(t, testConfig(fs)), 1, 2)
 	for offset := range fileHeaderSize {
-		if inSalt := offset >= 12 && offset < 20; inSalt {
-			wantReplay(t, flipped(fs, offset), 1, nil, Fault{Path: firstFile})
-		} else {
-			wantReplay(t, flipped(fs, offset), 1, []uint64{1, 2})
-		}
+		wantReplay(t, flipped(fs, offset), 1, []uint64{1, 2}, Fault{Path: firstFile})
+		wantReplay(t, flipped(fs, secondHeaderAt+offset), 1, []uint64{1, 2}, Fault{Path: firstFile})
+	}
+	wantReplay(t, flipped(flipped(fs, 20), secondHeaderAt+20), 1, nil, Fault{Path: firstFile, Unusable: true})
+	if _, err := Read(flipped(flipped(fs, 9), secondHeaderAt+9), "/", 1, 0); err == nil || !strings.Contains(err.Error(), "version 257") {
+		t.Errorf("a newer file gave %v", err)
 	}
 }
 
@@ -216,31 +290,4 @@ func TestAFailedSyncIsNeverRetried(t *testing.T) {
 	if j.Synced() != 1 || !j.Congested() || failures.Load() != 1 || syncs.Load() != 1 {
 		t.Errorf("synced %d, congested %v, %d failures, %d syncs", j.Synced(), j.Congested(), failures.Load(), syncs.Load())
 	}
-}
-
-// FuzzBatch reads its input both as a sealed batch's entries and as the bytes after it.
-func FuzzBatch(f *testing.F) {
-	sample := appendMessage(nil, 1, 2, &Message{Envelope: []byte("e"), Body: []byte("b")})
-	sample = le.AppendUint32(appendEntryHeader(sample, kindRepeat, 2, 3), 0)
-	sample = le.AppendUint32(appendEntryHeader(sample, kindCounted, 2, 3), 1)
-	f.Add(le.AppendUint64(appendEntryHeader(sample, kindSettled, 2, 3), 4))
-	f.Fuzz(func(t *testing.T, entries []byte) {
-		const salt = 0x5A17
-		header := make([]byte, vfs.BlockSize)
-		putFileHeader(header, salt, 1)
-		batch := append(make([]byte, batchHeaderSize, roundToBlock(batchHeaderSize+len(entries))), entries...)
-		fs := vfstest.New()
-		must(t, vfs.WriteFile(fs, firstFile, header, sealBatch(batch, 1, salt), entries))
-		replay, err := Read(fs, "/", 1)
-		must(t, err)
-		defer replay.Close()
-		if len(replay.batches) != 1 || !bytes.Equal(replay.batches[0].entries, entries) {
-			t.Fatalf("read %d batches", len(replay.batches))
-		}
-		_ = replay.Visit(func(e Entry) {
-			if m, _ := replay.Message(e.Message); !e.Settled && e.Count == 0 && m.Body == nil {
-				t.Errorf("%+v names no message", e)
-			}
-		})
-	})
 }

@@ -2,7 +2,9 @@ package journal
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -11,9 +13,11 @@ import (
 	"github.com/leveretmq/leveret/segment/vfs"
 )
 
-// A Replay is what an earlier run left in the journal, from some batch on.
+// A Replay is what an earlier run left in the journal.
 type Replay struct {
-	// Faults lists what could not be read, oldest first.
+	// From is the first batch that it covers.
+	From uint64
+	// Faults lists what could not be read.
 	Faults []Fault
 
 	batches  []storedBatch
@@ -22,70 +26,98 @@ type Replay struct {
 	next     uint64
 }
 
-// A Fault is a run of batches that could not be read.
+// A Fault is a run of batches that could not be read, or not in full.
 type Fault struct {
 	// Path is the file that they should have been in; empty if there is none.
 	Path string
-	// Batches is zero if damage to the file's header hides which they were.
+	// Batches is zero if the damage is in the file's header.
 	Batches Range
-	// Torn is set for a bad last batch. That is a write which a crash cut
-	// short, so nothing in it was confirmed. Any other fault is damage.
+	// LostBytes is how much is lost of one batch whose other entries are replayed.
+	LostBytes int
+	// Unusable is set if no header is left, which hides what the file held.
+	Unusable bool
+	// Torn is set for a bad batch that is not known to have been synced. That is a
+	// write which a crash cut short, and the journal ends before it. Any other
+	// fault is damage.
 	Torn bool
-}
-
-type storedBatch struct {
-	index   uint64
-	entries []byte
 }
 
 type storedFile struct {
 	*file
-	salt uint64
-	data []byte
+	header fileHeader
+	data   []byte
 }
 
-// Read finds the batches from the given one on, and syncs them: a killed process
-// may have left them in the page cache only.
-func Read(fs vfs.FS, dir string, from uint64) (*Replay, error) {
-	r := &Replay{next: from}
+type foundBatch struct {
+	storedBatch
+	path string
+}
+
+// Read finds the batches from the given one on, or for 0 all that may still be
+// needed. Those up to synced are known to have been safe. It changes nothing.
+func Read(fs vfs.FS, dir string, from, synced uint64) (*Replay, error) {
+	r := &Replay{From: from}
 	files, err := r.mapFiles(fs, dir)
 	if err != nil {
 		r.Close()
 		return nil, err
 	}
-	// Files before the last one that starts at or before from are obsolete.
-	var start uint64
-	for _, f := range files {
-		if f.first <= from {
-			start = f.first
+	if from == 0 {
+		r.From = oldestNeeded(files)
+	}
+	// Files before the last one that starts at or before that batch are obsolete.
+	start := 0
+	for i, f := range files {
+		if f.first <= r.From {
+			start = i
 		}
 	}
-	paths := []string{dir}
-	var torn *Fault
-	for _, f := range files {
-		if f.first == 0 || f.first < start {
+	var found []foundBatch
+	for i, f := range files {
+		if r.files.lastUse = f.header.use; i < start || f.first == 0 {
 			r.files.free = append(r.files.free, f.file)
 			continue
 		}
-		torn = r.scan(f, paths[len(paths)-1], torn)
+		// A later use begins where a crash ended this one.
+		if i+1 < len(files) {
+			f.end = files[i+1].first
+		}
+		found, synced = f.scan(found, Range{r.From, f.end - 1}), max(synced, f.first-1)
 		r.files.live = append(r.files.live, f.file)
 		r.files.liveBytes += f.usedBytes
-		paths = append(paths, f.path)
 	}
-	if torn != nil {
-		r.Faults = append(r.Faults, *torn)
+	for _, b := range found {
+		synced = max(synced, b.synced)
 	}
-	if err := fs.Sync(paths...); err != nil {
-		r.Close()
-		return nil, err
+	r.accept(found, synced)
+	if n := len(r.files.live); n > 0 {
+		r.files.live[n-1].end = r.next
 	}
 	return r, nil
 }
 
-// mapFiles returns the journal's files in the order of their first batches.
+func oldestNeeded(files []storedFile) uint64 {
+	var first, needed uint64
+	for _, f := range files {
+		first, needed = cmp.Or(first, f.first), max(needed, f.header.needed)
+	}
+	return max(first, needed, 1)
+}
+
+// Sync makes the replay's batches safe: a killed process may have left them in the
+// page cache only.
+func (r *Replay) Sync(fs vfs.FS, dir string) error {
+	paths := []string{dir}
+	for _, f := range r.files.live {
+		paths = append(paths, f.path)
+	}
+	return fs.Sync(paths...)
+}
+
+// mapFiles returns the journal's files in the order of their use.
 func (r *Replay) mapFiles(fs vfs.FS, dir string) ([]storedFile, error) {
 	names, err := fs.List(dir)
-	if err != nil {
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err
 	}
 	var files []storedFile
@@ -102,131 +134,77 @@ func (r *Replay) mapFiles(fs vfs.FS, dir string) ([]storedFile, error) {
 		}
 		r.mappings = append(r.mappings, mapping)
 		data := mapping.Bytes()
-		salt, first, err := parseFileHeader(data)
+		h, damaged, err := parseFileHeader(data)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
-		if first == 0 && hasFileHeader(data) {
-			if salt, first = salvageFileHeader(data); first == 0 {
-				r.Faults = append(r.Faults, Fault{Path: path})
-			}
+		if damaged {
+			r.Faults = append(r.Faults, Fault{Path: path, Unusable: h.first == 0})
 		}
-		files = append(files, storedFile{&file{path: path, first: first, sizeBytes: int64(len(data))}, salt, data})
+		files = append(files, storedFile{&file{path: path, first: h.first, sizeBytes: int64(len(data)), pinned: damaged}, h, data})
 	}
-	// Two files have the same first batch when a crash tore it. The one that
-	// holds it whole is the newer.
-	holdsFirst := func(f storedFile) int {
-		if _, _, intact := parseBatch(f.data[min(len(f.data), vfs.BlockSize):], f.salt); intact {
-			return 1
-		}
-		return 0
-	}
-	slices.SortFunc(files, func(a, b storedFile) int {
-		if a.first != b.first {
-			return cmp.Compare(a.first, b.first)
-		}
-		return holdsFirst(a) - holdsFirst(b)
-	})
+	slices.SortFunc(files, func(a, b storedFile) int { return cmp.Compare(a.header.use, b.header.use) })
 	return files, nil
 }
 
-// scan collects a file's batches. It looks at every block after a bad one, since
-// a good batch there shows that the bad one was damaged rather than torn. It
-// takes and returns the bad batch that no good one has followed yet.
-func (r *Replay) scan(f storedFile, previous string, torn *Fault) *Fault {
-	if f.first > r.next {
-		r.skipTo(f.first, previous)
-		torn = nil
-	}
+// scan adds a file's batches in a range. It looks at every block after a bad one,
+// since a good batch there may show that the bad one was damaged rather than torn.
+func (f storedFile) scan(found []foundBatch, wanted Range) []foundBatch {
 	for offset := vfs.BlockSize; offset < len(f.data); {
-		index, entries, intact := parseBatch(f.data[offset:], f.salt)
-		if !intact {
-			if index >= r.next {
-				torn = &Fault{Path: f.path, Batches: Range{index, index}, Torn: true}
-			}
+		b := parseBatch(f.data[offset:], f.header.salt)
+		if b.index == 0 {
 			offset += vfs.BlockSize
 			continue
 		}
-		offset += roundToBlock(batchHeaderSize + len(entries))
-		f.usedBytes = int64(offset)
-		if index >= r.next {
-			r.skipTo(index, f.path)
-			r.batches = append(r.batches, storedBatch{index, entries})
-			r.next, torn = index+1, nil
+		offset += b.size
+		f.usedBytes = int64(min(offset, len(f.data)))
+		if b.index >= wanted.First && b.index <= wanted.Last {
+			found = append(found, foundBatch{b, f.path})
 		}
 	}
-	return torn
+	return found
 }
 
-func (r *Replay) skipTo(index uint64, path string) {
-	if index > r.next {
-		if !strings.HasSuffix(path, fileSuffix) {
-			path = ""
+// accept takes the batches up to the first bad one that was not synced.
+func (r *Replay) accept(found []foundBatch, synced uint64) {
+	r.next = r.From
+	for _, b := range found {
+		if b.index < r.next {
+			continue
 		}
-		r.Faults = append(r.Faults, Fault{Path: path, Batches: Range{r.next, index - 1}})
-		r.next = index
+		r.skipTo(min(b.index, synced+1))
+		if b.index > r.next || b.lostBytes > 0 && b.index > synced {
+			r.Faults = append(r.Faults, Fault{Path: b.path, Batches: Range{r.next, found[len(found)-1].index}, Torn: true})
+			return
+		}
+		if b.lostBytes > 0 {
+			r.Faults = append(r.Faults, Fault{Path: b.path, Batches: Range{b.index, b.index}, LostBytes: b.lostBytes})
+		}
+		r.batches, r.next = append(r.batches, b.storedBatch), b.index+1
 	}
+	r.skipTo(synced + 1)
 }
 
-// A Ref locates a message in a replay. It is small, so millions can be sorted.
-type Ref struct{ batch, offset uint32 }
-
-// An Entry is a message that was added to a log under Seqs.First, or a new Count
-// for that message, or a range of messages that were Settled.
-type Entry struct {
-	Log     uint64
-	Seqs    Range
-	Batch   uint64
-	Message Ref
-	Count   uint32
-	Settled bool
-}
-
-// Visit calls visit for each entry, in the order that they were added.
-func (r *Replay) Visit(visit func(Entry)) error {
-	for i, batch := range r.batches {
-		for offset := 0; offset < len(batch.entries); {
-			e, size := parseEntry(batch.entries, offset)
-			if size == 0 {
-				return fmt.Errorf("journal batch %d has a malformed entry at offset %d", batch.index, offset)
-			}
-			e.Batch, e.Message.batch = batch.index, uint32(i)
-			visit(e)
-			offset += size
+// skipTo reports the batches before an index as missing.
+func (r *Replay) skipTo(index uint64) {
+	if index <= r.next {
+		return
+	}
+	fault := Fault{Batches: Range{r.next, index - 1}}
+	for _, f := range r.files.live {
+		if f.first <= r.next {
+			fault.Path = f.path
 		}
 	}
-	return nil
+	r.Faults, r.next = append(r.Faults, fault), index
 }
 
-// parseEntry returns a size of 0 if the entry is malformed.
-func parseEntry(entries []byte, offset int) (e Entry, size int) {
-	b := entries[offset:]
-	if len(b) < repeatSize {
-		return e, 0
-	}
-	e.Log, e.Seqs.First = le.Uint64(b[1:]), le.Uint64(b[9:])
-	switch {
-	case b[0] == kindMessage:
-		e.Message.offset = uint32(offset)
-		_, size = parseMessage(entries, offset)
-	case b[0] == kindRepeat:
-		e.Message.offset = le.Uint32(b[entryHeaderSize:])
-		if _, n := parseMessage(entries[:offset], int(e.Message.offset)); n > 0 {
-			size = repeatSize
-		}
-	case b[0] == kindCounted && le.Uint32(b[entryHeaderSize:]) > 0:
-		e.Count, size = le.Uint32(b[entryHeaderSize:]), countedSize
-	case b[0] == kindSettled && len(b) >= settledSize:
-		e.Settled, e.Seqs.Last, size = true, le.Uint64(b[entryHeaderSize:]), settledSize
-	}
-	return e, size
-}
+// End is the batch after the last one.
+func (r *Replay) End() uint64 { return r.next }
 
-// Message returns a message, as views that last until Close, and its batch.
-func (r *Replay) Message(ref Ref) (m Message, batch uint64) {
-	b := r.batches[ref.batch]
-	m, _ = parseMessage(b.entries, int(ref.offset))
-	return m, b.index
+// Damaged reports whether there are faults other than a torn write.
+func (r *Replay) Damaged() bool {
+	return slices.ContainsFunc(r.Faults, func(f Fault) bool { return !f.Torn })
 }
 
 // Close unmaps the files.

@@ -6,7 +6,7 @@ import "math/bits"
 type Stats struct {
 	LiveBytes  int64
 	BatchBytes Histogram
-	// SyncMicros is the time from the start of a write to the end of its sync.
+	// SyncMicros is the time of each sync, with that of its write if it follows at once.
 	SyncMicros Histogram
 }
 

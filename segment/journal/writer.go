@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/leveretmq/leveret/segment/vfs"
@@ -21,42 +22,67 @@ const (
 type writer struct {
 	j      *Journal
 	file   *file
-	handle vfs.File
 	salt   uint64
 	offset int64
+
+	syncing sync.Mutex // held to sync, and to change the handle
+	handle  vfs.File
+	syncErr error
 }
 
 func (j *Journal) run() {
 	defer close(j.done)
 	w := writer{j: j}
-	defer w.closeFile()
-	for {
-		batch, index := j.nextBatch()
-		if batch == nil {
-			return
-		}
+	defer w.setHandle(nil)
+	var syncer sync.WaitGroup
+	defer syncer.Wait()
+	if j.cfg.WriteAhead {
+		syncer.Go(func() {
+			for j.awaitUnsynced() && j.advance(w.sync(time.Now())) {
+			}
+		})
+	}
+	for batch, index := j.nextBatch(); batch != nil; batch, index = j.nextBatch() {
 		start := time.Now()
-		if err := w.write(batch, index); err != nil {
-			// After a failed sync the kernel may have dropped the pages, so a
-			// second try could succeed without having written them.
-			err = fmt.Errorf("writing the journal: %w", err)
-			j.stop(err)
-			j.cfg.OnFailure(err)
-			return
-		}
-		if j.finishBatch(&w, batch, index, time.Since(start)) {
+		err := w.write(batch, index)
+		if err == nil && j.finishBatch(&w, batch, index) {
 			j.cfg.OnCrowded()
 		}
-		j.cfg.OnSync()
+		if err == nil && !j.cfg.WriteAhead {
+			err = w.sync(start)
+		}
+		j.advance(err)
 	}
+}
+
+// advance tells of a write or a sync, and reports whether it succeeded.
+func (j *Journal) advance(err error) bool {
+	if err == nil {
+		j.cfg.OnProgress()
+	} else if err = fmt.Errorf("writing the journal: %w", err); j.stop(err) {
+		j.cfg.OnFailure(err)
+	}
+	return err == nil
+}
+
+// awaitUnsynced waits for a written batch that is wanted synced. It returns false at the end.
+func (j *Journal) awaitUnsynced() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	for j.err == nil && j.synced.Load() >= min(j.wantedSynced, j.written.Load()) {
+		j.progress.Wait()
+	}
+	return j.err == nil
 }
 
 // nextBatch waits for a batch that is full or wanted. It returns nil at the end.
 func (j *Journal) nextBatch() (batch []byte, index uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	for len(j.full) == 0 {
+	for len(j.full) == 0 || j.err != nil {
 		switch {
+		case j.err != nil:
+			return nil, 0
 		case j.open != nil && j.wanted >= j.index:
 			j.closeBatch()
 		case j.closing:
@@ -70,12 +96,11 @@ func (j *Journal) nextBatch() (batch []byte, index uint64) {
 	return j.full[0], j.index - uint64(len(j.full))
 }
 
-// finishBatch publishes a synced batch, and reports whether a checkpoint is due.
-func (j *Journal) finishBatch(w *writer, batch []byte, index uint64, took time.Duration) (crowded bool) {
+// finishBatch publishes a written batch, and reports whether a checkpoint is due.
+func (j *Journal) finishBatch(w *writer, batch []byte, index uint64) (crowded bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.stats.BatchBytes.add(uint64(len(batch)))
-	j.stats.SyncMicros.add(uint64(took.Microseconds()))
 	j.full = slices.Delete(j.full, 0, 1)
 	if len(j.spare) <= maxFullBatches {
 		j.spare = append(j.spare, batch)
@@ -83,17 +108,44 @@ func (j *Journal) finishBatch(w *writer, batch []byte, index uint64, took time.D
 	j.files.liveBytes += w.offset - w.file.usedBytes
 	w.file.usedBytes = w.offset
 	j.updateCongestion()
-	j.synced.Store(index)
+	j.written.Store(index)
 	j.progress.Broadcast()
 	return j.floor() > j.files.live[0].first
 }
 
-func (j *Journal) stop(err error) {
+// stop reports whether this is the first reason to.
+func (j *Journal) stop(err error) bool {
 	j.mu.Lock()
 	defer j.mu.Unlock()
+	if j.err != nil {
+		return false
+	}
 	j.err = err
 	j.updateCongestion()
+	j.work.Signal()
 	j.progress.Broadcast()
+	return true
+}
+
+// sync makes all that has been written safe. After a failed sync the kernel may
+// have dropped the pages, so a second try could succeed without having written them.
+func (w *writer) sync(since time.Time) error {
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
+	j := w.j
+	written := j.written.Load()
+	if w.syncErr != nil || written == j.synced.Load() {
+		return w.syncErr
+	}
+	if w.syncErr = w.handle.Sync(); w.syncErr != nil {
+		return w.syncErr
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.stats.SyncMicros.add(uint64(time.Since(since).Microseconds()))
+	j.synced.Store(written)
+	j.progress.Broadcast()
+	return nil
 }
 
 func (w *writer) write(batch []byte, index uint64) error {
@@ -102,7 +154,7 @@ func (w *writer) write(batch []byte, index uint64) error {
 			return err
 		}
 	}
-	blocks := sealBatch(batch, index, w.salt)
+	blocks := sealBatch(batch, index, w.j.synced.Load(), w.salt)
 	size := len(blocks)
 	if w.offset+int64(size) > w.file.sizeBytes && size < growBytes {
 		blocks = blocks[:size+growBytes]
@@ -116,35 +168,46 @@ func (w *writer) write(batch []byte, index uint64) error {
 		w.j.cfg.OnGrowth()
 	}
 	w.offset += int64(size)
-	return w.handle.Sync()
+	return nil
 }
 
-// nextFile starts a new use of a file. Its header is synced with its first batch.
+// nextFile starts a new use of a file. Its header is synced with its first batch,
+// and shows that every batch before that one was synced.
 func (w *writer) nextFile(first uint64) error {
-	w.closeFile()
-	cfg := &w.j.cfg
-	w.j.mu.Lock()
-	f, created := w.j.files.take(cfg.Dir, first)
-	w.j.mu.Unlock()
+	if err := w.sync(time.Now()); err != nil {
+		return err
+	}
+	j, cfg := w.j, &w.j.cfg
+	var salt [8]byte
+	_, _ = rand.Read(salt[:])
+	j.mu.Lock()
+	f, created := j.files.take(cfg.Dir, first)
+	header := fileHeader{salt: le.Uint64(salt[:]), use: j.files.lastUse, first: first, needed: j.released}
+	j.mu.Unlock()
 
-	handle, err := cfg.FS.OpenDirect(f.path)
+	open := cfg.FS.OpenDirect
+	if cfg.WriteAhead {
+		open = cfg.FS.Open
+	}
+	handle, err := open(f.path)
 	if err != nil {
 		return err
 	}
-	var salt [8]byte
-	_, _ = rand.Read(salt[:])
-	w.file, w.handle, w.salt, w.offset = f, handle, le.Uint64(salt[:]), vfs.BlockSize
-	header := vfs.AlignedBuffer(vfs.BlockSize)
-	putFileHeader(header, w.salt, first)
-	if _, err := handle.WriteAt(header, 0); err != nil || !created {
+	w.setHandle(handle)
+	w.file, w.salt, w.offset = f, header.salt, vfs.BlockSize
+	block := vfs.AlignedBuffer(vfs.BlockSize)
+	header.put(block)
+	if _, err := handle.WriteAt(block, 0); err != nil || !created {
 		return err
 	}
 	return cfg.FS.Sync(cfg.Dir)
 }
 
-func (w *writer) closeFile() {
+func (w *writer) setHandle(handle vfs.File) {
+	w.syncing.Lock()
+	defer w.syncing.Unlock()
 	if w.handle != nil {
 		_ = w.handle.Close() // all that it wrote has been synced
-		w.handle = nil
 	}
+	w.handle = handle
 }
