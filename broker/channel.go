@@ -107,15 +107,20 @@ func (q *Queue) get(into *segment.Batch, autoAck bool, lp *Loop) (Wait, error) {
 		if status := q.take(level, into, lp); status == segment.Taken {
 			break
 		} else if status != segment.Empty {
-			services := q.services.Load()
-			q.awaited = true
-			return func() bool { return q.services.Load() != services }, nil
+			return q.untilServiced(), nil
 		}
 	}
 	if autoAck {
 		q.byLevel(into.Records, lp, settleRun)
 	}
 	return nil, nil
+}
+
+// untilServiced returns the wait for a message that is cold or unsynced. The queue's mutex is held.
+func (q *Queue) untilServiced() Wait {
+	services := q.services.Load()
+	q.awaited = true
+	return func() bool { return q.services.Load() != services }
 }
 
 // Silence ends the channel's deliveries and confirms. It can still settle.

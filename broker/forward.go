@@ -145,9 +145,7 @@ func (q *Queue) forwardRound(sends bool, route *deadLetterRoute, lp *Loop) bool 
 	}
 	for i := range batch.Records {
 		r := &batch.Records[i]
-		if r.Shared == nil && len(r.Body) > LargeBodyBytes { // it is inside a segment
-			r.Shared = lp.broker.Pool().Append(nil, r.Body)
-			r.Body = r.Shared.B
+		if lp.share(r) {
 			defer r.Shared.Release()
 		}
 		p := q.redirect(r, round[i].cause, route, lp)
@@ -169,6 +167,17 @@ func (q *Queue) forwardRound(sends bool, route *deadLetterRoute, lp *Loop) bool 
 		return false
 	}
 	q.endRound(round, lp)
+	return true
+}
+
+// share copies a large body that is inside a segment to a buffer, which the caller
+// must release. It reports whether it has done so.
+func (lp *Loop) share(r *Record) bool {
+	if r.Shared != nil || len(r.Body) <= LargeBodyBytes {
+		return false
+	}
+	r.Shared = lp.broker.Pool().Append(nil, r.Body)
+	r.Body = r.Shared.B
 	return true
 }
 

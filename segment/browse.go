@@ -24,3 +24,9 @@ func (l *Log) Browse(from uint64, into *Batch) Status {
 		from = seq + 1
 	}
 }
+
+// HasReturnedFrom reports whether Browse would find a message that has been returned.
+func (l *Log) HasReturnedFrom(from uint64) bool {
+	_, page := l.held.returnedFrom(from)
+	return page != nil
+}
