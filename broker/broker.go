@@ -52,6 +52,8 @@ type Broker struct {
 	store  *segment.Store
 	loops  []*Loop
 	access access
+	keeper censusKeeper
+	churn  lockedMeter
 
 	topologyVersion atomic.Uint64 // changes whenever a route or a permission may have
 
@@ -76,8 +78,8 @@ type Broker struct {
 // Open recovers the broker that is stored in a directory, or starts a new one there.
 func Open(cfg Config) (*Broker, error) {
 	b := &Broker{cfg: cfg, logger: cfg.Storage.Logger, vhosts: make(map[string]*vhost)}
-	for range cfg.Loops {
-		b.loops = append(b.loops, &Loop{broker: b})
+	for i := range cfg.Loops {
+		b.loops = append(b.loops, &Loop{broker: b, index: i})
 	}
 	path := filepath.Join(cfg.Storage.Dir, metaFile)
 	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(cfg.Storage.FS, cfg.Storage.Dir) {
@@ -133,6 +135,7 @@ func (b *Broker) BeginStop() { b.stopping.Store(true) }
 // Close stops the broker cleanly. Its sessions must be closed, and its loops stopped.
 func (b *Broker) Close() error {
 	b.access.close()
+	b.keeper.drop()
 	b.store.BeginStop()
 	b.blobWrites.Wait()
 	for _, e := range b.endpoints {

@@ -46,6 +46,10 @@ type Channel struct {
 
 	replyConsumer *Consumer // of direct reply-to
 	replyAddress  []byte
+
+	registration
+	number int
+	meter  meter
 }
 
 // OpenChannel opens a channel, unless the user has all that it may.
@@ -83,6 +87,11 @@ func (ch *Channel) Get(queue string, autoAck bool) (bool, Wait, error) {
 	defer releaseBatch(batch)
 	wait, err := q.get(batch, autoAck, lp)
 	remaining := q.ready()
+	if len(batch.Records) > 0 {
+		q.countSent(ch, Got, autoAck, batch.Records)
+	} else if wait == nil && err == nil {
+		q.countFor(ch, GotEmpty, 1)
+	}
 	q.mu.Unlock()
 	if len(batch.Records) == 0 {
 		return false, wait, err
@@ -100,6 +109,7 @@ func (q *Queue) get(into *segment.Batch, autoAck bool, lp *Loop) (Wait, error) {
 			"queues with single active consumer", q)
 	}
 	q.use(lp)
+	q.stir(lp)
 	defer q.dispatch(lp)
 	q.trimUnwanted()
 	q.expire(lp)
@@ -112,6 +122,8 @@ func (q *Queue) get(into *segment.Batch, autoAck bool, lp *Loop) (Wait, error) {
 	}
 	if autoAck {
 		q.byLevel(into.Records, lp, settleRun)
+	} else {
+		q.countUnacked(into.Records, 1)
 	}
 	return nil, nil
 }
@@ -139,4 +151,5 @@ func (ch *Channel) Close() {
 	ch.session.loop.settling.apply(ch.session.loop)
 	ch.Silence()
 	ch.uncountChannel()
+	ch.unregister()
 }

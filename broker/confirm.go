@@ -106,6 +106,9 @@ func (ch *Channel) answer(tag uint64, refused bool) {
 		if !ch.silent {
 			ch.sink.Confirm(tag, tag-c.confirmed, refused)
 		}
+		if !refused {
+			ch.count(Confirmed, int(tag-c.confirmed))
+		}
 		c.confirmed = tag
 	}
 }

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/segment"
 )
@@ -19,6 +21,7 @@ type Consumer struct {
 	queue     *Queue
 	prefetch  int // 0 for no limit
 	priority  int64
+	arguments codec.Table
 	timeoutMs int64 // for an ack, or none for its queue's
 	getter    bool  // it only stands for a channel's gets in the unacked list
 
@@ -61,7 +64,7 @@ func (ch *Channel) Consume(spec ConsumerSpec, arguments codec.Table) (string, er
 	if err := q.checkConsumer(spec, arguments); err != nil {
 		return "", err
 	}
-	c := &Consumer{spec: spec, channel: ch, queue: q, timeoutMs: none}
+	c := &Consumer{spec: spec, arguments: slices.Clone(arguments), channel: ch, queue: q, timeoutMs: none}
 	if !spec.AutoAck {
 		c.prefetch = ch.prefetch
 	}
@@ -77,6 +80,7 @@ func (ch *Channel) Consume(spec ConsumerSpec, arguments codec.Table) (string, er
 		ch.consumers = make(map[string]*Consumer)
 	}
 	ch.consumers[spec.Tag] = c
+	q.stir(ch.session.loop)
 	q.attach(c, ch.session.loop)
 	return spec.Tag, nil
 }
@@ -130,6 +134,8 @@ func (c *Consumer) assign(level uint8, lp *Loop) segment.Status {
 	c.channel.session.room.free.Add(-int64(bytes))
 	if !c.spec.AutoAck {
 		c.unacked++
+		c.queue.unacked++
+		c.queue.unackedBytes += len(r.Body)
 	}
 	return segment.Taken
 }
@@ -174,8 +180,10 @@ func (c *Consumer) collect(lp *Loop) {
 	q, ch := c.queue, c.channel
 	q.mu.Lock()
 	batch, bytes := c.takeAssigned()
-	if c.spec.AutoAck && batch != nil {
-		q.byLevel(batch.Records, lp, settleRun)
+	if batch != nil {
+		if q.countSent(ch, Delivered, c.spec.AutoAck, batch.Records); c.spec.AutoAck {
+			q.byLevel(batch.Records, lp, settleRun)
+		}
 	}
 	starvedBy, evicted := c.starvedBy, !c.attached
 	c.called = false
@@ -205,13 +213,16 @@ func (c *Consumer) stop() {
 	}
 
 	q.mu.Lock()
+	q.stir(lp)
 	unused := c.attached && len(q.consumers) == 1
 	if c.attached {
 		q.detach(c, lp)
 	}
 	batch, bytes := c.takeAssigned()
 	if batch != nil {
-		q.byLevel(batch.Records, lp, returnRun)
+		if q.byLevel(batch.Records, lp, returnRun); !c.spec.AutoAck {
+			q.countUnacked(batch.Records, -1)
+		}
 	}
 	q.touch(lp)
 	q.mu.Unlock()

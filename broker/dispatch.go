@@ -16,6 +16,8 @@ func releaseBatch(batch *segment.Batch) {
 // accept appends a message, and returns the journal batch that makes it safe.
 // The queue's mutex is held, here and in the rest of this file.
 func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
+	q.stir(lp)
+	q.meter.counts[Published]++
 	level := q.levelOf(p.priority)
 	log := q.log(level)
 	if q.quorum && len(q.logs) > 1 {
@@ -43,6 +45,7 @@ func (q *Queue) touch(lp *Loop) {
 // dispatch does all that the queue can do now. What it leaves for consumers and
 // for forwarding, the loop takes up after the queue is unlocked.
 func (q *Queue) dispatch(lp *Loop) {
+	q.stir(lp)
 	q.dispatchDue = false
 	switch {
 	case q.deleted:

@@ -25,6 +25,7 @@ type exchange struct {
 	vhost     *vhost
 	arguments codec.Table
 	matcher   matcher
+	tallies   tallies
 	byTopic   bool
 	byContent bool   // it looks at properties
 	alternate []byte // the name of the exchange for what matches no binding, or nil
@@ -52,6 +53,7 @@ func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange 
 	}
 	x.setTerms(v.policies.governing(spec.Name, allExchanges))
 	x.exchange, x.byContent = x, typ == "headers" || typ == hashType || spec.Type == delayedType
+	x.tallies = make(tallies, len(v.broker.loops))
 	v.broker.addEndpoint(&x.endpoint)
 	v.exchanges[spec.Name] = x
 	v.broker.exchanges++

@@ -247,6 +247,7 @@ func (q *Queue) endRound(round []doomed, lp *Loop) {
 	defer q.mu.Unlock()
 	lp.ranges = lp.ranges[:0]
 	for i, d := range round {
+		q.countDead(d.cause, lp)
 		lp.ranges.Add(d.seq)
 		if i+1 == len(round) || round[i+1].level != d.level {
 			q.logs[d.level].Settle(lp.ranges)

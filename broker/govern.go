@@ -88,6 +88,7 @@ func (q *Queue) setTerms(g governors) {
 	q.governors, q.terms = g, q.settings.terms(g.definition())
 	q.prompt = q.prompt || q.delays != nil
 	q.ackTimeoutMs.Store(q.consumerTimeoutMs)
+	q.stirred.Store(true)
 	if q.expiresMs != expiresMs {
 		q.usedAt = 0 // its uses may not have been noted, so the time starts over
 	}

@@ -23,6 +23,8 @@ type Loop struct {
 	// topology is this loop's share of the topology lock.
 	topology sync.Mutex
 	nowMs    int64
+	period   int64 // of meters
+	index    int   // among the broker's loops
 
 	touched         []*Queue    // to dispatch
 	called          []*Consumer // to announce
@@ -37,6 +39,10 @@ type Loop struct {
 	confirms        confirmQueue
 	waiters         []waiter
 	blobWrites      int
+
+	sessions register[*Session]
+	tallies  []*tally // that have counted in this batch
+	totals   lockedMeter
 
 	// Scratch space:
 	matches   router.Matches
@@ -78,7 +84,10 @@ func (lp *Loop) OnWake(wake func()) {
 }
 
 // SetTime sets the clock for the batch that follows.
-func (lp *Loop) SetTime(now time.Time) { lp.nowMs = now.UnixMilli() }
+func (lp *Loop) SetTime(now time.Time) {
+	lp.nowMs = now.UnixMilli()
+	lp.period = lp.nowMs / periodMs
+}
 
 // Post has the loop's next Flush run a task.
 func (lp *Loop) Post(task func()) {
@@ -136,6 +145,7 @@ func (lp *Loop) Flush() {
 			break
 		}
 	}
+	lp.showTallies()
 	if len(lp.waiters) == 0 && !lp.confirms.pending() && lp.watching.Load() {
 		lp.watching.Store(false)
 	}

@@ -106,6 +106,9 @@ func (lp *Loop) enqueue(p *parcel) (batch uint64, refused bool) {
 			batch = max(batch, q.accept(p, prompt, lp))
 		}
 		deadLettered := full && q.overflow == rejectPublishDLX
+		if deadLettered {
+			q.countDead(maxLength, lp)
+		}
 		q.mu.Unlock()
 		if refused = refused || full; deadLettered {
 			lp.turnAway(q, p)

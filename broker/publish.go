@@ -49,6 +49,7 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 	p := lp.pack(m.Body, m.Shared)
 	s.allowanceUsed += len(p.Envelope) + len(p.Body)
 	unroutable := m.Mandatory && len(p.queues) == 0 && !isReplyAddress(m.Exchange, m.RoutingKey)
+	ch.countPublish(len(p.queues), unroutable)
 	if ch.tx != nil {
 		return nil, ch.tx.publish(lp, p, unroutable)
 	} else if unroutable {

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/meta"
@@ -37,9 +38,10 @@ type Queue struct {
 	rings       []ring         // of the consumers that have credit, highest priority first
 	dispatchDue bool           // some loop will dispatch at the end of its batch
 	deleted     bool
-	consumers   map[*Consumer]struct{}
-	exclusive   bool // one consumer has it to itself
-	governors   governors
+	usage
+	consumers map[*Consumer]struct{}
+	exclusive bool // one consumer has it to itself
+	governors governors
 	terms
 	singleActiveState
 	quorumState
@@ -62,7 +64,7 @@ func (q *Queue) String() string   { return q.name().String() }
 // addQueue adds a queue, which keeps the arguments. The topology lock is held.
 func (v *vhost) addQueue(id uint64, spec QueueSpec, arguments codec.Table, owner *Session) *Queue {
 	q := &Queue{spec: spec, settings: parseSettings(arguments), id: id, vhost: v, owner: owner, stored: spec.Durable && !spec.Exclusive}
-	q.queue = q
+	q.queue, q.meter.period = q, time.Now().UnixMilli()/periodMs
 	v.broker.addEndpoint(&q.endpoint)
 	v.broker.queues++
 	if exchange, hidden := strings.CutPrefix(spec.Name, delayPrefix); hidden {
@@ -86,6 +88,7 @@ func (v *vhost) createQueue(spec QueueSpec, arguments codec.Table, owner *Sessio
 	b := v.broker
 	b.lastQueueID++
 	q := v.addQueue(b.lastQueueID, spec, arguments, owner)
+	q.countChurn(QueuesCreated)
 	if q.routable.Store(!q.stored); q.stored {
 		changes = append(changes, meta.PutQueue(meta.Queue{
 			ID: q.id, VHost: v.name, Name: spec.Name, AutoDelete: spec.AutoDelete, Arguments: arguments,
@@ -133,6 +136,7 @@ func (q *Queue) errLocked() error {
 
 // redeclared counts as a use of the queue, whose mutex is held, and returns its status.
 func (q *Queue) redeclared(lp *Loop) QueueStatus {
+	q.vhost.tallies.of(lp, true).add(QueuesDeclared, 1, lp)
 	q.use(lp)
 	if q.prompt || q.timed() {
 		q.dispatch(lp)
@@ -215,6 +219,7 @@ func (s *Session) Purge(name string) (count int, _ Wait, _ error) {
 	if err != nil {
 		return 0, nil, err
 	}
+	q.stir(s.loop)
 	q.admitAll()
 	var batch uint64
 	for _, log := range q.logs {

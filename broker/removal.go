@@ -71,6 +71,7 @@ func (r *removal) queue(q *Queue, object func() error) (int, error) {
 	v := q.vhost
 	r.endpoint(&q.endpoint)
 	v.broker.queues--
+	q.countChurn(QueuesDeleted)
 	if q.delays == nil {
 		v.byName.matcher.unbind(binding{target: &q.endpoint, key: q.spec.Name})
 		delete(v.queues, q.spec.Name)

@@ -6,6 +6,7 @@ type Session struct {
 	vhost *vhost
 	user  User
 	guard guard
+	tally *tally              // of its virtual host
 	owned map[*Queue]struct{} // its exclusive queues, under the topology lock
 
 	room           gate // in its output, in bytes
@@ -14,6 +15,11 @@ type Session struct {
 	allowanceUsed  int
 	reservedBytes  int
 	timesOut       bool // it has had deliveries with a deadline
+
+	registration
+	peer     *Peer // nil unless it is registered
+	channels register[*Channel]
+	meter    meter
 }
 
 // OpenSession starts a session on the loop. If its user or its virtual host is
@@ -38,7 +44,7 @@ func (lp *Loop) openSession(user User, vhostName string, evict func(reason strin
 	if v == nil {
 		return nil, errorf(NotAllowed, "vhost %s not found", vhostName)
 	}
-	s := &Session{loop: lp, vhost: v, user: user}
+	s := &Session{loop: lp, vhost: v, user: user, tally: v.tallies.of(lp, true)}
 	s.room.free.Store(sessionRoomBytes)
 	if err := s.enter(evict); err != nil {
 		return nil, err
@@ -65,6 +71,7 @@ func (s *Session) Written() {
 // Close deletes the session's exclusive queues. Its channels must be closed.
 func (s *Session) Close() {
 	s.leave()
+	s.unregister()
 	s.loop.topology.Lock()
 	owns := len(s.owned) > 0
 	s.loop.topology.Unlock()

@@ -10,6 +10,7 @@ type settlement struct {
 	level    uint8
 	seqs     segment.Ranges
 	sizes    []uint32
+	bytes    int    // the sum of those
 	batch    uint64 // the newest journal batch that a settlement has needed
 }
 
@@ -20,6 +21,7 @@ func (st *settlement) add(e *unacked, outcome Outcome, lp *Loop) {
 	}
 	st.seqs.Add(e.seq)
 	st.sizes = append(st.sizes, e.size)
+	st.bytes += int(e.size)
 }
 
 func (st *settlement) apply(lp *Loop) {
@@ -29,6 +31,10 @@ func (st *settlement) apply(lp *Loop) {
 	}
 	q := c.queue
 	q.mu.Lock()
+	if q.stir(lp); st.outcome == Ack {
+		q.countFor(c.channel, Acked, count)
+	}
+	q.unacked, q.unackedBytes = q.unacked-count, q.unackedBytes-st.bytes
 	if !q.deleted {
 		st.act(q)
 		if st.outcome == Requeue {
@@ -47,7 +53,7 @@ func (st *settlement) apply(lp *Loop) {
 		c.channel.window.give(count, lp)
 	}
 	c.channel.session.unacked -= count
-	st.consumer, st.seqs, st.sizes = nil, st.seqs[:0], st.sizes[:0]
+	st.consumer, st.seqs, st.sizes, st.bytes = nil, st.seqs[:0], st.sizes[:0], 0
 }
 
 func (st *settlement) act(q *Queue) {
@@ -61,11 +67,7 @@ func (st *settlement) act(q *Queue) {
 		atBack := q.requeueAtBack && st.outcome == Requeue
 		st.each(func(seq uint64, size uint32) { q.comeBack(comeback{seq: seq, size: size, level: st.level}, atBack) })
 	default:
-		bytes := 0
-		for _, size := range st.sizes {
-			bytes += int(size)
-		}
-		log.Return(st.seqs, bytes, true)
+		log.Return(st.seqs, st.bytes, true)
 	}
 	st.batch = max(st.batch, log.LastBatch())
 }

@@ -19,6 +19,7 @@ type vhost struct {
 	name      string
 	exchanges map[string]*exchange
 	queues    map[string]*Queue
+	tallies   tallies
 	// byName is the default exchange, to which each queue is bound under its name.
 	byName *exchange
 
@@ -37,6 +38,7 @@ type vhost struct {
 
 func (b *Broker) addVHost(name string) *vhost {
 	v := &vhost{broker: b, name: name, exchanges: make(map[string]*exchange), queues: make(map[string]*Queue)}
+	v.tallies = make(tallies, len(b.loops))
 	v.byName = v.addExchange(ExchangeSpec{Type: "direct"}, nil)
 	for name, typ := range map[string]string{
 		"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers", "amq.match": "headers",

@@ -56,7 +56,7 @@ func (s *visitSink) Got(tag uint64, r *Record, remaining int) {
 // Visit opens a session as a user, passes it to use, and closes it. The loops must
 // be running. The end of the context ends any wait, but undoes nothing.
 func (b *Broker) Visit(ctx context.Context, user User, vhost string, use func(*Visit) error) error {
-	v := &Visit{loop: b.loops[rand.IntN(len(b.loops))]} //nolint:gosec // it only spreads the load
+	v := &Visit{loop: b.loops[rand.IntN(len(b.loops))]}
 	v.ctx, v.cancel = context.WithCancelCause(ctx)
 	defer v.end(ctx)
 	err := v.Do(func(*Session, *Channel) (_ Wait, err error) {

@@ -51,6 +51,8 @@ type Conn struct {
 	dirty bool
 	full  bool // the watcher will say when the socket takes more
 
+	traffic traffic
+
 	lastRead, lastWrite time.Time
 	finishedAt          time.Time
 	finished            bool // input is dropped, and the rest of the output written
@@ -141,6 +143,7 @@ func (c *Conn) updatePlug() {
 // what completes an unfinished frame is copied.
 func (c *Conn) receive(data []byte) {
 	c.lastRead = c.loop.now
+	c.traffic.add(len(data), 0)
 	for c.carry != nil && len(data) > 0 && !c.held() {
 		n := min(len(data), c.need-(len(c.carry.B)-c.carryFrom))
 		c.keep(data[:n])
@@ -259,6 +262,7 @@ func (c *Conn) write() {
 	if err != nil {
 		c.Abort(err)
 	} else if done && c.out != nil {
+		c.traffic.add(0, c.out.bytes)
 		c.dropOutput()
 		c.lastWrite = c.loop.now
 		c.handler.Written()

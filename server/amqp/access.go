@@ -19,6 +19,7 @@ const (
 func (c *connection) login(m *codec.ConnectionStartOk) {
 	c.client = readClient(m.ClientProperties)
 	mechanism := string(m.Mechanism)
+	c.client.mechanism = mechanism
 	name, attempt, err := c.beginLogin(mechanism, m.Response)
 	switch {
 	case err != nil:

@@ -22,6 +22,7 @@ func (c *connection) openChannel(id uint16) (err error) {
 	if ch.broker, err = c.session.OpenChannel(ch); err != nil {
 		return err
 	}
+	ch.broker.Register(int(id))
 	c.channels[id] = ch
 	c.send(id, &codec.ChannelOpenOk{})
 	return nil

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
+	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/codec"
 )
 
@@ -32,6 +34,9 @@ type client struct {
 	// globalQos is set for py-amqp. Celery asks any broker but RabbitMQ for a
 	// prefetch per consumer, and still relies on one window for the channel.
 	globalQos bool
+	// These two are for the list of connections.
+	mechanism  string
+	properties codec.Table
 }
 
 func startFrame(version string) []byte {
@@ -119,6 +124,7 @@ func readClient(properties codec.Table) client {
 		return yes
 	}
 	return client{
+		properties:        slices.Clone(properties),
 		wantsCancels:      can("consumer_cancel_notify"),
 		wantsLoginFailure: can("authentication_failure_close"),
 		globalQos:         string(stringField(properties, "product")) == "py-amqp",
@@ -150,6 +156,10 @@ func (c *connection) open(m *codec.ConnectionOpen) (err error) {
 	if c.session, err = c.conn.Loop().OpenSession(c.user, string(m.VirtualHost), c.evict); err != nil {
 		return err
 	}
+	c.conn.Register(c.session, broker.Peer{
+		Protocol: "AMQP 0-9-1", Mechanism: c.client.mechanism, Properties: c.client.properties,
+		Heartbeat: c.heartbeat, FrameMax: c.maxPayload, ChannelMax: c.channelMax,
+	})
 	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr().String(), "vhost", string(m.VirtualHost))
 	c.send(0, &codec.ConnectionOpenOk{})
 	c.state, c.channels = running, make(map[uint16]*channel)

@@ -61,7 +61,7 @@ func (c *connection) hideLoginFailure(name string, err error) error {
 
 func (c *connection) openChannel(id uint16, user broker.User, vhost string, heartbeat time.Duration) error {
 	first := len(c.logins) == 0
-	l, err := c.loginFor(user, vhost)
+	l, err := c.loginFor(user, vhost, heartbeat)
 	if err != nil {
 		return err
 	}
@@ -73,11 +73,12 @@ func (c *connection) openChannel(id uint16, user broker.User, vhost string, hear
 	if ch.broker.Channel, err = l.session.OpenChannel(ch); err != nil {
 		return err
 	}
+	ch.broker.Register(int(id))
 	c.channels[id] = ch
 	return ch.broker.SelectConfirms()
 }
 
-func (c *connection) loginFor(user broker.User, vhost string) (_ *login, err error) {
+func (c *connection) loginFor(user broker.User, vhost string, heartbeat time.Duration) (_ *login, err error) {
 	for _, l := range c.logins {
 		if l.user == user.Name() && l.vhost == vhost {
 			return l, l.session.CheckEntry()
@@ -90,6 +91,11 @@ func (c *connection) loginFor(user broker.User, vhost string) (_ *login, err err
 	if l.session, err = c.conn.Loop().OpenSession(user, vhost, func(reason string) { c.evict(l, reason) }); err != nil {
 		return nil, err
 	}
+	peer := broker.Peer{Protocol: "Leveret", Heartbeat: heartbeat, ChannelMax: maxChannels}
+	if len(c.logins) > 0 {
+		peer.Name, peer.Heartbeat = " as "+l.user+" in "+vhost, c.watchdog.Heartbeat
+	}
+	c.conn.Register(l.session, peer)
 	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr().String(), "vhost", vhost)
 	c.logins = append(c.logins, l)
 	return l, nil

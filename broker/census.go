@@ -1,0 +1,279 @@
+package broker
+
+import (
+	"cmp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// inspectedPerTurn objects are looked at in one hold of the topology lock, or
+	// in one turn of a loop.
+	inspectedPerTurn = 1024
+	// censusLifetime is how long a census is kept after its last use.
+	censusLifetime = 3 * time.Minute
+)
+
+// A Census is all the queues and exchanges, and the totals over them. It is kept
+// between uses, so that bringing it up to date takes only a glance at what is idle.
+type Census struct {
+	// Queues and Exchanges are in the order of virtual host and name.
+	Queues    []*QueueInfo
+	Exchanges []*ExchangeInfo
+
+	broker *Broker
+	nowMs  int64
+	slots  []slot // by router.Dest
+	stocks map[*vhost]*stock
+}
+
+// A slot is what the census last saw at one place among the endpoints.
+type slot struct {
+	endpoint *endpoint
+	stirred  *atomic.Bool // nil unless it has a queue
+	queue    *QueueInfo
+	exchange *ExchangeInfo
+	moving   bool // the queue's rates change with time alone
+}
+
+// A stock is the sums over a virtual host's queues and exchanges.
+type stock struct {
+	Stock
+	ready, unacked         int64
+	readyRate, unackedRate float64
+}
+
+// A Stock counts what a virtual host, or the broker, has now.
+type Stock struct {
+	Queues, Exchanges, Consumers int
+	ReadyBytes, UnackedBytes     int // of bodies
+}
+
+// Totals are the figures of a virtual host, or of the broker. Those of the broker
+// include what deleted virtual hosts had counted.
+type Totals struct {
+	Stats
+	Stock
+}
+
+// Connections is how many are open.
+func (s *Stats) Connections() int64 { return s.Counts[ConnectionsOpened] - s.Counts[ConnectionsClosed] }
+
+// Channels is how many are open.
+func (s *Stats) Channels() int64 { return s.Counts[ChannelsOpened] - s.Counts[ChannelsClosed] }
+
+// A censusKeeper's mutex comes before all other locks, and no loop takes it.
+type censusKeeper struct {
+	mu     sync.Mutex
+	census *Census
+	expiry *time.Timer
+}
+
+// Inspect passes an up-to-date census to look, which must keep no pointer into it
+// and change nothing. Other calls wait meanwhile, but no loop does.
+func (b *Broker) Inspect(look func(*Census)) {
+	k := &b.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.census == nil {
+		k.census = &Census{broker: b, stocks: make(map[*vhost]*stock)}
+		k.expiry = time.AfterFunc(censusLifetime, k.drop)
+	}
+	k.expiry.Reset(censusLifetime)
+	k.census.update()
+	look(k.census)
+}
+
+func (k *censusKeeper) drop() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.census != nil {
+		k.expiry.Stop()
+		k.census = nil
+	}
+}
+
+// readTopology takes a share of the topology lock for a goroutine that is not a
+// loop. While it has that, it calls pace for each object that it looks at, which
+// lets changes in now and then.
+func (b *Broker) readTopology(read func(pace func())) {
+	share, steps := &b.loops[len(b.loops)-1].topology, 0
+	share.Lock()
+	defer share.Unlock()
+	read(func() {
+		if steps++; steps%inspectedPerTurn == 0 {
+			share.Unlock()
+			runtime.Gosched()
+			share.Lock()
+		}
+	})
+}
+
+func (c *Census) update() {
+	c.nowMs = time.Now().UnixMilli()
+	c.updateRosters()
+	for v, h := range c.stocks {
+		if h.readyRate, h.unackedRate = 0, 0; h.Queues+h.Exchanges == 0 {
+			delete(c.stocks, v)
+		}
+	}
+	for i := range c.slots {
+		if s := &c.slots[i]; s.queue != nil && (s.moving || s.stirred.Load()) {
+			q, h := s.queue.queue, s.queue.stock
+			h.addQueue(s.queue, -1)
+			q.mu.Lock()
+			q.stirred.Store(false)
+			q.describe(s.queue, c.nowMs)
+			q.mu.Unlock()
+			h.addQueue(s.queue, 1)
+			h.readyRate += s.queue.Rates[Ready]
+			h.unackedRate += s.queue.Rates[Unacked]
+			s.moving = s.queue.IdleSince.IsZero()
+		}
+	}
+}
+
+func (h *stock) addQueue(q *QueueInfo, sign int) {
+	h.Queues += sign
+	h.Consumers += sign * q.Consumers
+	h.ReadyBytes += sign * q.ReadyBytes
+	h.UnackedBytes += sign * q.UnackedBytes
+	h.ready += int64(sign) * q.Counts[Ready]
+	h.unacked += int64(sign) * q.Counts[Unacked]
+}
+
+func (c *Census) stockOf(v *vhost) *stock {
+	if c.stocks[v] == nil {
+		c.stocks[v] = new(stock)
+	}
+	return c.stocks[v]
+}
+
+// updateRosters finds the queues and exchanges that have come and gone.
+func (c *Census) updateRosters() {
+	var queues rosterChange[*QueueInfo]
+	var exchanges rosterChange[*ExchangeInfo]
+	var some [inspectedPerTurn]*endpoint
+	for at, n := 0, len(some); n == len(some); at += n {
+		c.broker.readTopology(func(func()) { n = copy(some[:], c.broker.endpoints[at:]) }) // that list never shrinks
+		c.slots = append(c.slots, make([]slot, max(at+n-len(c.slots), 0))...)
+		for i, e := range some[:n] {
+			s := &c.slots[at+i]
+			if s.endpoint == e {
+				continue
+			} else if s.queue != nil {
+				s.queue.stock.addQueue(s.queue, -1)
+				queues.gone = append(queues.gone, s.queue)
+			} else if s.exchange != nil {
+				c.stockOf(s.endpoint.exchange.vhost).Exchanges--
+				exchanges.gone = append(exchanges.gone, s.exchange)
+			}
+			switch *s = (slot{endpoint: e}); {
+			case e == nil:
+			case e.exchange != nil:
+				s.exchange = e.exchange.info()
+				c.stockOf(e.exchange.vhost).Exchanges++
+				exchanges.come = append(exchanges.come, s.exchange)
+			case !e.queue.hidden():
+				s.queue, s.stirred, s.moving = e.queue.info(), &e.queue.stirred, true
+				s.queue.stock = c.stockOf(e.queue.vhost)
+				s.queue.stock.Queues++
+				queues.come = append(queues.come, s.queue)
+			}
+		}
+	}
+	c.Queues = queues.apply(c.Queues, func(x, y *QueueInfo) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
+	c.Exchanges = exchanges.apply(c.Exchanges, func(x, y *ExchangeInfo) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
+}
+
+func compareNames(vhost, name, otherVHost, otherName string) int {
+	if vhost != otherVHost {
+		return strings.Compare(vhost, otherVHost)
+	}
+	return strings.Compare(name, otherName)
+}
+
+type rosterChange[T comparable] struct{ come, gone []T }
+
+// apply changes a sorted list, and looks inside as few of its items as it can.
+func (r rosterChange[T]) apply(list []T, compare func(T, T) int) []T {
+	if len(r.gone) > 0 {
+		gone := make(map[T]bool, len(r.gone))
+		for _, item := range r.gone {
+			gone[item] = true
+		}
+		list = slices.DeleteFunc(list, func(item T) bool { return gone[item] })
+	}
+	slices.SortFunc(r.come, compare)
+	end := len(list)
+	list = append(list, r.come...)
+	for i, item := range slices.Backward(r.come) {
+		at, _ := slices.BinarySearchFunc(list[:end], item, compare)
+		copy(list[at+i+1:], list[at:end])
+		list[at+i], end = item, at
+	}
+	return list
+}
+
+// QueuesIn returns the part of Queues that is in a virtual host, or all for no name.
+func (c *Census) QueuesIn(vhost string) []*QueueInfo {
+	return within(c.Queues, vhost, func(q *QueueInfo) string { return q.VHost })
+}
+
+// ExchangesIn is the same for Exchanges.
+func (c *Census) ExchangesIn(vhost string) []*ExchangeInfo {
+	return within(c.Exchanges, vhost, func(x *ExchangeInfo) string { return x.VHost })
+}
+
+func within[T any](list []T, vhost string, vhostOf func(T) string) []T {
+	if vhost == "" {
+		return list
+	}
+	compare := func(item T, name string) int { return cmp.Compare(vhostOf(item), name) }
+	from, _ := slices.BinarySearchFunc(list, vhost, compare)
+	to, _ := slices.BinarySearchFunc(list, vhost+"\x00", compare)
+	return list[from:to]
+}
+
+// Totals returns the figures of the whole broker.
+func (c *Census) Totals() (t Totals) {
+	c.broker.churn.addTo(&t.Stats, c.nowMs)
+	for _, lp := range c.broker.loops {
+		lp.totals.addTo(&t.Stats, c.nowMs)
+	}
+	for _, h := range c.stocks {
+		t.addStock(h)
+	}
+	return t
+}
+
+// VHostTotals returns the sums over those of some virtual hosts that exist.
+func (c *Census) VHostTotals(names ...string) (t Totals) {
+	for _, name := range names {
+		c.broker.access.mu.Lock()
+		v := c.broker.vhosts[name]
+		c.broker.access.mu.Unlock()
+		if h := c.stocks[v]; h != nil {
+			stats := v.tallies.read(c.nowMs)
+			t.add(&stats)
+			t.addStock(h)
+		}
+	}
+	return t
+}
+
+func (t *Totals) addStock(h *stock) {
+	t.Queues += h.Queues
+	t.Exchanges += h.Exchanges
+	t.Consumers += h.Consumers
+	t.ReadyBytes += h.ReadyBytes
+	t.UnackedBytes += h.UnackedBytes
+	t.Counts[Ready] += h.ready
+	t.Counts[Unacked] += h.unacked
+	t.Rates[Ready] += h.readyRate
+	t.Rates[Unacked] += h.unackedRate
+}
