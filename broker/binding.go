@@ -11,10 +11,11 @@ import (
 // An endpoint is a queue or an exchange as something that messages are routed to.
 // It is under the topology lock.
 type endpoint struct {
-	dest     router.Dest
-	queue    *Queue
-	exchange *exchange
-	inbound  map[binding]struct{}
+	dest      router.Dest
+	queue     *Queue
+	exchange  *exchange
+	inbound   map[binding]struct{}
+	footprint int64 // what it is charged to the memory budget
 }
 
 func (b *Broker) addEndpoint(e *endpoint) {
@@ -78,14 +79,18 @@ func (bd binding) add() {
 		(*set)[bd] = struct{}{}
 	}
 	bd.source.matcher.bind(bd)
-	bd.source.vhost.broker.bindings++
+	b := bd.source.vhost.broker
+	b.bindings++
+	b.charge(&b.budget.topology, bd.footprint())
 }
 
 func (bd binding) remove() {
 	delete(bd.source.bindings, bd)
 	delete(bd.target.inbound, bd)
 	bd.source.matcher.unbind(bd)
-	bd.source.vhost.broker.bindings--
+	b := bd.source.vhost.broker
+	b.bindings--
+	b.charge(&b.budget.topology, -bd.footprint())
 }
 
 // A BindingSpec describes a binding, whose destination is a queue unless ToExchange is set.
@@ -150,7 +155,7 @@ func (s *Session) Bind(spec BindingSpec) error {
 	if err := bd.source.matcher.check(spec.Key, spec.Arguments); err != nil {
 		return errorf(PreconditionFailed, "%s", err)
 	}
-	if err := cmp.Or(s.vhost.checkLive(), checkCount("bindings", b.bindings, maxBindings)); err != nil {
+	if err := cmp.Or(s.vhost.checkLive(), checkCount("bindings", b.bindings, maxBindings), b.checkFootprint("binding", bd.footprint())); err != nil {
 		return err
 	}
 	bd.add()

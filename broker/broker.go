@@ -54,13 +54,12 @@ type Broker struct {
 	access access
 	keeper censusKeeper
 	churn  lockedMeter
+	budget budget
+	alarms alarmWatch
 
 	topologyVersion atomic.Uint64 // changes whenever a route or a permission may have
 
 	submitted, committed atomic.Uint64 // changes to meta.db
-	receivingBytes       atomic.Int64  // of large bodies that are on their way in
-	transactionBytes     atomic.Int64  // of messages in open transactions
-	reserveWanted        atomic.Bool   // a session waits for those to be fewer
 	stopping             atomic.Bool
 	blobWrites           sync.WaitGroup
 
@@ -78,6 +77,7 @@ type Broker struct {
 // Open recovers the broker that is stored in a directory, or starts a new one there.
 func Open(cfg Config) (*Broker, error) {
 	b := &Broker{cfg: cfg, logger: cfg.Storage.Logger, vhosts: make(map[string]*vhost)}
+	b.budget.divide(cfg.Storage.MemoryBudget)
 	for i := range cfg.Loops {
 		b.loops = append(b.loops, &Loop{broker: b, index: i})
 	}

@@ -55,9 +55,12 @@ type Channel struct {
 // OpenChannel opens a channel, unless the user has all that it may.
 func (s *Session) OpenChannel(sink Sink) (*Channel, error) {
 	ch := &Channel{session: s, sink: sink, windowSize: unlimited}
-	if err := ch.countChannel(); err != nil {
+	if err := s.checkState("channel", channelBytes); err != nil {
+		return nil, err
+	} else if err := ch.countChannel(); err != nil {
 		return nil, err
 	}
+	s.hold(channelBytes)
 	ch.window.free.Store(unlimited)
 	return ch, nil
 }
@@ -79,6 +82,9 @@ func (ch *Channel) SetPrefetch(count int, global bool) {
 // Get sends a queue's next message to the sink, and reports whether there was
 // one. If that message is on disk, it returns what to wait for before asking again.
 func (ch *Channel) Get(queue string, autoAck bool) (bool, Wait, error) {
+	if err := ch.session.checkGet(autoAck); err != nil {
+		return false, nil, err
+	}
 	q, err := ch.session.lockQueue(queue)
 	if err != nil {
 		return false, nil, err
@@ -147,9 +153,9 @@ func (ch *Channel) Silence() {
 func (ch *Channel) Close() {
 	_ = ch.Rollback() // if there is a transaction
 	// In this order, other consumers get the older messages first.
-	ch.settle(ch.unacked.start, len(ch.unacked.entries), abandon, nil)
-	ch.session.loop.settling.apply(ch.session.loop)
+	ch.abandonAll()
 	ch.Silence()
+	ch.session.hold(-channelBytes)
 	ch.uncountChannel()
 	ch.unregister()
 }

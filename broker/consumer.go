@@ -49,6 +49,8 @@ func (ch *Channel) Consume(spec ConsumerSpec, arguments codec.Table) (string, er
 	}
 	if err := checkCount("consumers on a channel", len(ch.consumers), maxConsumers); err != nil {
 		return "", err
+	} else if err := ch.session.checkState("consumer", int64(consumerBytes+len(arguments))); err != nil {
+		return "", err
 	}
 	lock := func() (*Queue, error) { return ch.session.lockQueue(spec.Queue) }
 	if spec.Queue == directReplyTo {
@@ -81,6 +83,7 @@ func (ch *Channel) Consume(spec ConsumerSpec, arguments codec.Table) (string, er
 	}
 	ch.consumers[spec.Tag] = c
 	q.stir(ch.session.loop)
+	ch.session.addConsumer(c)
 	q.attach(c, ch.session.loop)
 	return spec.Tag, nil
 }
@@ -208,6 +211,7 @@ func (c *Consumer) stop() {
 	q, ch, lp := c.queue, c.channel, c.channel.session.loop
 	c.stopped = true
 	delete(ch.consumers, c.spec.Tag)
+	ch.session.removeConsumer(c)
 	if c.waitingAt != nil {
 		c.waitingAt.noteStopped()
 	}

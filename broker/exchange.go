@@ -56,6 +56,7 @@ func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange 
 	x.tallies = make(tallies, len(v.broker.loops))
 	v.broker.addEndpoint(&x.endpoint)
 	v.exchanges[spec.Name] = x
+	v.broker.chargeEndpoint(&x.endpoint, exchangeFootprint(spec.Name, arguments))
 	v.broker.exchanges++
 	return x
 }
@@ -129,6 +130,7 @@ func (s *Session) DeclareExchange(spec ExchangeSpec, arguments codec.Table) erro
 	if err := cmp.Or(
 		v.checkLive(), name.checkUnreserved(), s.checkExchangeArgument(arguments, "alternate-exchange", name),
 		s.authorizeType(spec.Type, arguments), checkTypeArguments(spec.Type, name, arguments), checkCount("exchanges", b.exchanges, maxExchanges),
+		b.checkFootprint("exchange", exchangeFootprint(spec.Name, arguments)),
 	); err != nil {
 		return err
 	}

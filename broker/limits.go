@@ -16,14 +16,21 @@ const (
 
 const (
 	// sessionRoomBytes of deliveries may be assigned to a session's consumers
-	// and not yet written, plus one message.
-	sessionRoomBytes = 1 << 20
+	// and not yet written, plus one message. Many sessions get less each.
+	sessionRoomBytes    = 1 << 20
+	minSessionRoomBytes = 32 << 10
+	// Whatever others hold, a session may have modestUnacked deliveries, and
+	// modestStateBytes of channels and consumers.
+	modestUnacked    = 1024
+	modestStateBytes = 64 << 10
 	// deliveryOverheadBytes is what a delivery counts for beyond its own bytes.
 	deliveryOverheadBytes = 64
 	// allowanceBytes may be published during congestion by a session that has
 	// unacknowledged deliveries or an unfinished large body, since what frees that
 	// memory may be behind its publishes.
 	allowanceBytes = 1 << 20
+	// diskAllowanceBytes is the most that all allowances come to in one disk alarm.
+	diskAllowanceBytes = 8 << 20
 	// overdraftBytes of large bodies may be reserved past their share of the
 	// budget, by sessions that cannot wait because they are inside another.
 	overdraftBytes = 4 * MaxBodyBytes

@@ -47,11 +47,13 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 		return nil, err
 	}
 	p := lp.pack(m.Body, m.Shared)
-	s.allowanceUsed += len(p.Envelope) + len(p.Body)
+	if s.onAllowance {
+		s.spendAllowance(p)
+	}
 	unroutable := m.Mandatory && len(p.queues) == 0 && !isReplyAddress(m.Exchange, m.RoutingKey)
 	ch.countPublish(len(p.queues), unroutable)
 	if ch.tx != nil {
-		return nil, ch.tx.publish(lp, p, unroutable)
+		return nil, ch.tx.publish(s, p, unroutable)
 	} else if unroutable {
 		ch.giveBack(p)
 	}

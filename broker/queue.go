@@ -66,6 +66,7 @@ func (v *vhost) addQueue(id uint64, spec QueueSpec, arguments codec.Table, owner
 	q := &Queue{spec: spec, settings: parseSettings(arguments), id: id, vhost: v, owner: owner, stored: spec.Durable && !spec.Exclusive}
 	q.queue, q.meter.period = q, time.Now().UnixMilli()/periodMs
 	v.broker.addEndpoint(&q.endpoint)
+	v.broker.chargeEndpoint(&q.endpoint, queueFootprint(spec.Name, arguments))
 	v.broker.queues++
 	if exchange, hidden := strings.CutPrefix(spec.Name, delayPrefix); hidden {
 		q.delays, v.exchanges[exchange].delayed = new(delayHeap), q
@@ -179,6 +180,7 @@ func (s *Session) DeclareQueue(spec QueueSpec, arguments codec.Table) (QueueStat
 		if err := cmp.Or(
 			v.checkLive(), s.checkExchangeArgument(arguments, "x-dead-letter-exchange", name),
 			checkNewQueue(spec, name, arguments), v.limits.checkQueues(name, v.queueCount()), checkCount("queues", b.queues, maxQueues),
+			b.checkFootprint("queue", queueFootprint(name.name, arguments)),
 		); err != nil {
 			return QueueStatus{}, err
 		}

@@ -29,6 +29,7 @@ func (r *removal) endpoint(e *endpoint) {
 		r.binding(bd)
 	}
 	b := r.loop.broker
+	b.chargeEndpoint(e, 0)
 	b.endpoints[e.dest], b.freeDests = nil, append(b.freeDests, e.dest)
 }
 

@@ -29,6 +29,8 @@ func (ch *Channel) lockReplyQueue(spec ConsumerSpec) (*Queue, error) {
 		return nil, err
 	} else if err := checkCount("queues", b.queues, maxQueues); err != nil {
 		return nil, err
+	} else if err := b.checkFootprint("queue", queueBytes); err != nil {
+		return nil, err
 	}
 	name := generateName(strings.TrimPrefix(directReplyTo, reservedPrefix) + ".")
 	q := v.createQueue(QueueSpec{Name: name, Exclusive: true, AutoDelete: true}, nil, s)

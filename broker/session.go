@@ -9,12 +9,11 @@ type Session struct {
 	tally *tally              // of its virtual host
 	owned map[*Queue]struct{} // its exclusive queues, under the topology lock
 
-	room           gate // in its output, in bytes
-	unwrittenBytes int  // of that room, taken by deliveries that its sinks have
-	unacked        int
-	allowanceUsed  int
-	reservedBytes  int
-	timesOut       bool // it has had deliveries with a deadline
+	admission
+	holdings
+	closed   bool
+	unacked  int
+	timesOut bool // it has had deliveries with a deadline
 
 	registration
 	peer     *Peer // nil unless it is registered
@@ -45,7 +44,6 @@ func (lp *Loop) openSession(user User, vhostName string, evict func(reason strin
 		return nil, errorf(NotAllowed, "vhost %s not found", vhostName)
 	}
 	s := &Session{loop: lp, vhost: v, user: user, tally: v.tallies.of(lp, true)}
-	s.room.free.Store(sessionRoomBytes)
 	if err := s.enter(evict); err != nil {
 		return nil, err
 	}
@@ -59,17 +57,9 @@ func (s *Session) own(q *Queue) {
 	s.owned[q] = struct{}{}
 }
 
-// Written tells the session that all its deliveries so far have left the
-// broker's memory, which makes room for more.
-func (s *Session) Written() {
-	if s.unwrittenBytes > 0 {
-		s.room.give(s.unwrittenBytes, s.loop)
-		s.unwrittenBytes = 0
-	}
-}
-
 // Close deletes the session's exclusive queues. Its channels must be closed.
 func (s *Session) Close() {
+	s.closed = true
 	s.leave()
 	s.unregister()
 	s.loop.topology.Lock()

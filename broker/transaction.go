@@ -6,7 +6,8 @@ import (
 )
 
 // Open transactions share half of the memory budget; one message alone may be
-// larger. A transaction of up to smallTransactionBytes passes whatever others hold.
+// larger. A transaction of up to smallTransactionBytes passes whatever others hold;
+// see Overdrawn.
 const smallTransactionBytes = 64 << 10
 
 // parcelOverheadBytes is about what a kept message takes beyond its own bytes.
@@ -19,7 +20,8 @@ var errNotTransactional = errorf(PreconditionFailed, "channel is not transaction
 type transaction struct {
 	parcels    []keptParcel
 	unroutable []int // those of them to give back
-	bytes      int64
+	bytes      int64 // of the share for transactions
+	overdrawn  int64 // besides those
 	settled    []pendingOutcome
 }
 
@@ -39,18 +41,36 @@ func (ch *Channel) SelectTransactions() error {
 	return nil
 }
 
-func (tx *transaction) publish(lp *Loop, p *parcel, unroutable bool) error {
-	b := lp.broker
-	size, share := int64(len(p.Envelope)+len(p.Body)+8*len(p.queues)+parcelOverheadBytes), b.cfg.Storage.MemoryBudget/2
-	if total := b.transactionBytes.Add(size); total > max(share, size) && tx.bytes+size > smallTransactionBytes {
-		b.transactionBytes.Add(-size)
-		return errorf(PreconditionFailed, "open transactions are over the limit of %d bytes, which is half of the memory budget", share)
+// charge takes memory for another message.
+func (tx *transaction) charge(s *Session, size int64) error {
+	sh := &s.loop.broker.budget.transactions
+	switch used := sh.used.Load(); {
+	case used == 0 || sh.admits(s.transactionBytes, size):
+		sh.used.Add(size)
+		tx.bytes, s.transactionBytes = tx.bytes+size, s.transactionBytes+size
+	case tx.bytes+tx.overdrawn+size <= smallTransactionBytes:
+		tx.overdrawn, s.overdrawnBytes = tx.overdrawn+size, s.overdrawnBytes+size
+	default:
+		return errorf(PreconditionFailed, "open transactions take %d bytes of %d, which is half of the memory budget, "+
+			"and a connection's may take no more than is left", used, sh.limit)
 	}
-	tx.bytes += size
+	return nil
+}
+
+func (tx *transaction) refund(s *Session) {
+	s.loop.broker.budget.transactions.used.Add(-tx.bytes)
+	s.transactionBytes -= tx.bytes
+	s.overdrawnBytes -= tx.overdrawn
+}
+
+func (tx *transaction) publish(s *Session, p *parcel, unroutable bool) error {
+	if err := tx.charge(s, int64(len(p.Envelope)+len(p.Body)+8*len(p.queues)+parcelOverheadBytes)); err != nil {
+		return err
+	}
 	if unroutable {
 		tx.unroutable = append(tx.unroutable, len(tx.parcels))
 	}
-	tx.parcels = append(tx.parcels, lp.keep(p))
+	tx.parcels = append(tx.parcels, s.loop.keep(p))
 	return nil
 }
 
@@ -94,7 +114,7 @@ func (ch *Channel) Commit() (Wait, func() error, error) {
 				lp.Deliver() // so that what it refuses is dead-lettered before what dies later
 			}
 		}
-		lp.broker.transactionBytes.Add(-tx.bytes)
+		tx.refund(ch.session)
 		lp.Deliver() // what has just been published meets its fate before what is settled
 		lp.settling.batch = 0
 		tx.sortSettled()
@@ -102,6 +122,7 @@ func (ch *Channel) Commit() (Wait, func() error, error) {
 			lp.settling.add(&tx.settled[i].unacked, tx.settled[i].outcome, lp)
 		}
 		lp.settling.apply(lp)
+		ch.chargeUnacked()
 		synced = lp.broker.untilSynced(max(batch, lp.settling.batch))
 	})
 	result := func() error { return failure }
@@ -120,7 +141,7 @@ func (ch *Channel) Rollback() error {
 	for i := range tx.parcels {
 		tx.parcels[i].release()
 	}
-	ch.session.loop.broker.transactionBytes.Add(-tx.bytes)
+	tx.refund(ch.session)
 	if len(tx.settled) > 0 {
 		u.compact()
 		for _, pending := range tx.settled {
@@ -130,5 +151,6 @@ func (ch *Channel) Rollback() error {
 		u.count = len(u.entries)
 	}
 	*tx = transaction{}
+	ch.chargeUnacked()
 	return nil
 }

@@ -5,8 +5,14 @@ import (
 	"sort"
 )
 
-// maxIdleUnacked is the most entries that an empty list keeps for reuse.
-const maxIdleUnacked = 4096
+const (
+	// maxIdleUnacked is the most entries that an empty list keeps for reuse.
+	maxIdleUnacked = 4096
+	// unackedBytes is about the size of an entry, a pending outcome or a deadline.
+	unackedBytes = 32
+	// abandonsPerTurn deliveries of a closed channel go back in one turn of its loop.
+	abandonsPerTurn = 32 << 10
+)
 
 // An unackedList is a channel's outstanding deliveries, by tag. One that has
 // been settled leaves a hole, until half are holes.
@@ -14,6 +20,7 @@ type unackedList struct {
 	entries []unacked
 	start   int // the first that is not a hole
 	count   int
+	charged int // the entries, and their like, that the session is charged for
 }
 
 type unacked struct {
@@ -50,7 +57,9 @@ func (u *unackedList) tidy() {
 	case u.count == 0 && cap(u.entries) > maxIdleUnacked:
 		u.entries, u.start = nil, 0
 	case u.count*2 < len(u.entries):
-		u.compact()
+		if u.compact(); u.count*8 < cap(u.entries) && cap(u.entries) > 8*maxIdleUnacked {
+			u.entries = slices.Clone(u.entries)
+		}
 	case u.count > 0:
 		for u.entries[u.start].consumer == nil {
 			u.start++
@@ -82,7 +91,36 @@ func (ch *Channel) track(c *Consumer, records []Record) uint64 {
 		ch.deadlines = append(ch.deadlines, ackDeadline{first, ch.lastTag, s.loop.nowMs, c})
 		s.timesOut = true
 	}
+	ch.chargeUnacked()
 	return first
+}
+
+// chargeUnacked keeps the session's charge at the capacity of the channel's
+// lists, which seldom changes.
+func (ch *Channel) chargeUnacked() {
+	u, size := &ch.unacked, cap(ch.unacked.entries)+cap(ch.deadlines)
+	if ch.tx != nil {
+		size += cap(ch.tx.settled)
+	}
+	if size != u.charged {
+		ch.session.hold(int64(size-u.charged) * unackedBytes)
+		u.charged = size
+	}
+}
+
+// abandonAll requeues the deliveries of a channel that closes, oldest first. A
+// great many take several turns, so that the loop's other sessions go on.
+func (ch *Channel) abandonAll() {
+	u, lp := &ch.unacked, ch.session.loop
+	if len(u.entries)-u.start > abandonsPerTurn && !lp.broker.stopping.Load() {
+		ch.settle(u.start, u.start+abandonsPerTurn, abandon, nil)
+		lp.Post(ch.abandonAll)
+	} else {
+		ch.settle(u.start, len(u.entries), abandon, nil)
+		u.entries, u.start, ch.deadlines = nil, 0, nil
+		ch.chargeUnacked()
+	}
+	lp.settling.apply(lp)
 }
 
 // An Outcome is what a consumer makes of a delivery.
@@ -131,5 +169,8 @@ func (ch *Channel) settle(from, to int, outcome Outcome, tx *transaction) {
 		e.consumer = nil
 		u.count--
 	}
-	u.tidy()
+	if u.tidy(); u.count == 0 && tx == nil && lp.broker.budget.sessions.scarce() {
+		u.entries, u.start = nil, 0
+	}
+	ch.chargeUnacked()
 }

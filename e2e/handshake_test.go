@@ -25,7 +25,7 @@ func TestBrokerOffersWhatClientsLookFor(t *testing.T) {
 	capabilities, _ := connect(t).conn.Properties["capabilities"].(amqp.Table)
 	for _, name := range []string{
 		"publisher_confirms", "basic.nack", "consumer_cancel_notify", "authentication_failure_close", "per_consumer_qos",
-		"exchange_exchange_bindings", "consumer_priorities", "direct_reply_to",
+		"exchange_exchange_bindings", "consumer_priorities", "direct_reply_to", "connection.blocked",
 	} {
 		equal[any](t, name, capabilities[name], true)
 	}

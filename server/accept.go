@@ -34,6 +34,10 @@ func maxConnections() int64 {
 	return max(descriptors-reservedDescriptors, descriptors/4)
 }
 
+// crowded reports whether the server is nearly full, so that silent clients may be
+// keeping others out.
+func (s *Server) crowded() bool { return s.conns.Load() > s.maxConns/8*7 }
+
 // accept passes each socket, counted as a connection, to admit.
 func (s *Server) accept(listener net.Listener, admit func(net.Conn)) {
 	for {
@@ -45,7 +49,7 @@ func (s *Server) accept(listener net.Listener, admit func(net.Conn)) {
 			s.complain("cannot accept a connection", "error", err)
 			time.Sleep(acceptRetryDelay)
 		case s.conns.Add(1) > s.maxConns:
-			s.complain("connection refused: raise the limit on open files to allow more", "connections", s.maxConns)
+			s.complain("connection refused: raise the limit on open files, or the memory budget, to allow more", "connections", s.maxConns)
 			s.turnAway(socket)
 		default:
 			admit(socket)

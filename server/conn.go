@@ -25,6 +25,12 @@ type Handler interface {
 	Written()
 	// Tick is called about twice a second.
 	Tick(now time.Time)
+	// Held is how much memory the handler ties up: messages that are unfinished,
+	// apart from reserved bodies, and what its sessions have Overdrawn.
+	Held() int
+	// Fail says that the server is ending the connection, for a *broker.Error or
+	// ErrInternal. The handler tells the client, and lets go of all that it holds.
+	Fail(cause error)
 	// Dismiss says that the server is stopping.
 	Dismiss()
 	// Closed is the last call. The cause is nil after Finish.
@@ -40,22 +46,25 @@ type Conn struct {
 	handler Handler
 	tunnel  *tunnel // nil unless it speaks TLS
 
-	carry     *buffer.Buffer // input that the handler has not used, from carryFrom on
-	carryFrom int
-	need      int
-	wait      broker.Wait // what it is parked for
-	then      func()
-	unplugged bool // it is out of the poller, so TCP pushes back
+	carry        *buffer.Buffer // input that the handler has not used, from carryFrom on
+	carryFrom    int
+	need         int
+	wait         broker.Wait // what it is parked for
+	then         func()
+	untilWritten bool // it is parked until its output has gone
+	unplugged    bool // it is out of the poller, so TCP pushes back
 
 	out   *output
 	dirty bool
 	full  bool // the watcher will say when the socket takes more
 
 	traffic traffic
+	holding
 
 	lastRead, lastWrite time.Time
 	finishedAt          time.Time
-	finished            bool // input is dropped, and the rest of the output written
+	finished            bool  // input is dropped, and the rest of the output written
+	expelled            error // the handler has yet to be told
 	abort               error
 	closed              bool
 }
@@ -95,12 +104,22 @@ func (c *Conn) Reading() bool { return c.wait == nil && !c.finished }
 // Park stops reading until a wait is over, and then calls then, which may be nil.
 // The connection is still written to.
 func (c *Conn) Park(wait broker.Wait, then func()) {
-	c.wait, c.then = wait, then
+	if c.finished {
+		return
+	}
+	c.wait, c.then, c.untilWritten = wait, then, false
 	c.loop.work.Await(func() bool { return c.wait == nil || c.wait() }, c.resume)
 }
 
 // ParkUntilWritten stops reading until the client has taken all its output.
-func (c *Conn) ParkUntilWritten() { c.Park(func() bool { return c.out == nil }, nil) }
+func (c *Conn) ParkUntilWritten() {
+	if written := func() bool { return c.out == nil }; written() {
+		c.Park(written, nil)
+	} else if !c.finished {
+		// Its last write resumes it, so that the loop need not keep asking.
+		c.wait, c.then, c.untilWritten = written, nil, true
+	}
+}
 
 // Interrupt drops what the connection is parked for, calls act, and reads on. It is
 // for what happens to a connection from outside, and must not be called from Read.
@@ -116,12 +135,13 @@ func (c *Conn) resume() {
 	then := c.then
 	c.wait, c.then = nil, nil
 	if then != nil {
-		then()
+		c.Shield(then)
 	}
 	if c.carry != nil && !c.held() {
 		c.readCarry()
 	}
 	c.updatePlug()
+	c.account()
 }
 
 func (c *Conn) held() bool { return c.wait != nil || c.loop.holding }
@@ -137,6 +157,18 @@ func (c *Conn) updatePlug() {
 	if c.tunnel != nil && c.tunnel.ended != nil && !c.unplugged && !c.finished {
 		c.Abort(c.tunnel.ended)
 	}
+}
+
+// take handles what has been read from the socket.
+func (c *Conn) take(data []byte) {
+	c.excused = !c.loop.tight
+	c.inPace.add(len(data), c.loop.now)
+	if c.tunnel == nil {
+		c.receive(data)
+	} else {
+		c.decrypt(data)
+	}
+	c.account()
 }
 
 // receive passes input to the handler where it is, in the loop's buffer. Only
@@ -162,7 +194,7 @@ func (c *Conn) receive(data []byte) {
 
 func (c *Conn) read(data []byte) (used int) {
 	if !c.finished {
-		used, c.need = c.handler.Read(data)
+		c.Shield(func() { used, c.need = c.handler.Read(data) })
 	}
 	if c.finished {
 		return len(data)
@@ -187,6 +219,7 @@ func (c *Conn) dropCarry() {
 	if c.carry != nil {
 		c.carry.Release()
 		c.carry, c.carryFrom = nil, 0
+		c.account()
 	}
 }
 
@@ -213,7 +246,9 @@ var errLingered = errors.New("the client did not hang up")
 
 func (c *Conn) tick(now time.Time) {
 	if !c.finished {
-		c.handler.Tick(now)
+		c.Shield(func() { c.handler.Tick(now) })
+		c.checkPace(now)
+		c.account()
 	} else if now.Sub(c.finishedAt) > lingerTimeout {
 		c.Abort(errLingered)
 	}
@@ -232,6 +267,9 @@ func (c *Conn) writable() {
 }
 
 func (c *Conn) flush() {
+	if c.expelled != nil && !c.closed {
+		c.sayExpelled()
+	}
 	c.dirty = false
 	switch {
 	case c.closed:
@@ -240,7 +278,8 @@ func (c *Conn) flush() {
 		_ = c.loop.events.Close(c.socket) // it complains, but closes, if the socket is unplugged
 		return
 	case (c.out != nil || c.tunnel != nil) && !c.full:
-		c.write()
+		c.Shield(c.write) // TLS reads shared bodies, which may be mapped
+		c.account()
 	}
 	if c.finished && c.out == nil && !c.full {
 		_ = unix.Shutdown(c.fd, unix.SHUT_WR) // if the client has gone, the next read says so
@@ -256,6 +295,10 @@ func (c *Conn) writeOutput() (done bool, err error) {
 
 func (c *Conn) write() {
 	done, err := c.writeOutput()
+	if c.out != nil {
+		c.outPace.add(c.out.moved, c.loop.now)
+		c.out.moved = 0
+	}
 	if err == nil && !done {
 		c.full, err = true, c.loop.watcher.watch(c)
 	}
@@ -266,7 +309,10 @@ func (c *Conn) write() {
 		c.dropOutput()
 		c.lastWrite = c.loop.now
 		c.handler.Written()
-		if c.wait != nil && c.wait() {
+		if c.wait != nil && c.untilWritten {
+			c.Park(func() bool { return true }, nil)
+			c.loop.flushSoon()
+		} else if c.wait != nil && c.wait() {
 			c.loop.flushSoon()
 		}
 	}
@@ -283,10 +329,11 @@ func (c *Conn) release(cause error) {
 		c.loop.watcher.forget(c.fd)
 	}
 	c.closed, c.finished, c.wait, c.then = true, true, nil, nil
-	c.handler.Closed(cause)
+	c.Shield(func() { c.handler.Closed(cause) })
 	c.dropCarry()
 	c.dropOutput()
 	if c.tunnel != nil {
 		c.tunnel.wire.dropSealed()
 	}
+	c.account()
 }

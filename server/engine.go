@@ -21,14 +21,18 @@ import (
 	"net"
 	"os"
 	"reflect"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/panjf2000/gnet/v2"
 	"golang.org/x/sys/unix"
 )
 
-// readBytes is the most that one read takes from a socket.
-const readBytes = 256 << 10
+// One read takes up to readBytes from a socket, or sipBytes while memory is tight.
+const (
+	readBytes = 256 << 10
+	sipBytes  = 4 << 10
+)
 
 type engine struct {
 	gnet.BuiltinEventEngine
@@ -111,6 +115,8 @@ func (*engine) OnOpen(socket gnet.Conn) ([]byte, gnet.Action) {
 	case *loop:
 		owner.events = socket.EventLoop()
 		owner.pollFD = pollerDescriptor(owner.events)
+		owner.readBuffer = readBuffer(owner.events)
+		debug.SetPanicOnFault(true) // for this goroutine; see Shield
 	case *Conn:
 		owner.socket, owner.fd = socket, socket.Fd()
 		owner.loop.opened(owner)
@@ -122,6 +128,18 @@ func (*engine) OnOpen(socket gnet.Conn) ([]byte, gnet.Action) {
 // pause a connection, and does not export this; go.mod pins the version.
 func pollerDescriptor(events gnet.EventLoop) int {
 	return int(reflect.ValueOf(events).Elem().FieldByName("poller").Elem().FieldByName("fd").Int())
+}
+
+// readBuffer finds the slice that a loop reads into, whose length gnet offers no way to change.
+func readBuffer(events gnet.EventLoop) *[]byte {
+	field := reflect.ValueOf(events).Elem().FieldByName("buffer")
+	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Interface().(*[]byte)
+}
+
+func (lp *loop) setSipping(sipping bool) {
+	if *lp.readBuffer = (*lp.readBuffer)[:readBytes]; sipping {
+		*lp.readBuffer = (*lp.readBuffer)[:sipBytes]
+	}
 }
 
 func (*engine) OnTraffic(socket gnet.Conn) gnet.Action {

@@ -50,6 +50,8 @@ func (p *peer) Read(data []byte) (used, need int) {
 	return len(data), 1
 }
 
+func (*peer) Held() int            { return 0 }
+func (p *peer) Fail(cause error)   { p.Write([]byte(cause.Error())) }
 func (*peer) Written()             {}
 func (*peer) Tick(time.Time)       {}
 func (p *peer) Dismiss()           { p.Finish() }
@@ -70,7 +72,7 @@ func newRig(t *testing.T, secure bool) *rig {
 	fail := func(err error) { t.Error(err) }
 	core, err := broker.Open(broker.Config{Loops: 1, OnFailure: fail, Storage: segment.Config{
 		FS: vfs.OS{}, Dir: t.TempDir(), Pool: new(buffer.Pool), Logger: slog.New(slog.DiscardHandler),
-		MemoryBudget: 64 << 20, JournalLimit: 16 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
+		MemoryBudget: 512 << 20, JournalLimit: 16 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
 	}})
 	must(t, err)
 	idleBytes := core.Pool().UsedBytes()

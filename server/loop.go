@@ -19,12 +19,13 @@ const (
 
 // A loop is one gnet event loop, with its share of the broker.
 type loop struct {
-	server   *Server
-	work     *broker.Loop
-	events   gnet.EventLoop
-	pollFD   int
-	doorbell *os.File
-	watcher  *writeWatcher
+	server     *Server
+	work       *broker.Loop
+	events     gnet.EventLoop
+	pollFD     int
+	doorbell   *os.File
+	watcher    *writeWatcher
+	readBuffer *[]byte // gnet's
 	// plaintext holds TLS input while it is handled, and a record while it is gathered.
 	plaintext []byte
 
@@ -34,6 +35,9 @@ type loop struct {
 	idleSince time.Time
 	flushDue  bool // it has rung its own doorbell
 	holding   bool // the server is stopping, and nothing is read
+
+	heldBytes, reportedBytes int64 // by its connections: now, and in the server's sum
+	tight                    bool
 }
 
 var chime = []byte{0}
@@ -64,12 +68,11 @@ func (lp *loop) rung() {
 
 func (lp *loop) received(c *Conn, data []byte) {
 	lp.readClock()
-	if c.tunnel == nil {
-		c.receive(data)
-	} else {
-		c.decrypt(data)
+	sipping := lp.tight && len(data) == sipBytes
+	if c.take(data); sipping {
+		lp.sip(c)
 	}
-	if len(data) < shortReadBytes && (lp.flushDue || lp.now.Sub(lp.idleSince) < busyGap) {
+	if len(data) < shortReadBytes && !sipping && (lp.flushDue || lp.now.Sub(lp.idleSince) < busyGap) {
 		lp.flushSoon()
 	} else {
 		lp.flush()
@@ -86,7 +89,7 @@ func (lp *loop) flush() {
 	}
 	clear(lp.dirty)
 	lp.dirty = lp.dirty[:0]
-	if lp.work.Busy() {
+	if lp.balance(); len(lp.dirty) > 0 || lp.work.Busy() {
 		lp.flushSoon()
 	}
 }
@@ -117,6 +120,7 @@ func (lp *loop) ended() {
 }
 
 func (lp *loop) tick() {
+	lp.work.Tick()
 	for c := range lp.conns {
 		c.tick(lp.now)
 	}

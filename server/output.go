@@ -20,12 +20,15 @@ const (
 // An output is what a connection has yet to write: buffers of its own, and
 // between them views of shared bodies.
 type output struct {
-	parts   [][]byte
-	next    int // the first part that is not fully written
-	current *buffer.Buffer
-	cut     int // how much of current is in parts
-	pins    []*buffer.Buffer
-	bytes   int // all that has been added
+	parts    [][]byte
+	next     int // the first part that is not fully written
+	current  *buffer.Buffer
+	cut      int              // how much of current is in parts
+	pins     []*buffer.Buffer // its own
+	shared   []*buffer.Buffer
+	bytes    int // all that has been added
+	ownBytes int // the capacity of pins
+	moved    int // has been written or taken since the connection last looked
 }
 
 var outputs = sync.Pool{New: func() any { return new(output) }}
@@ -42,11 +45,12 @@ func (c *Conn) Space(size int) []byte {
 func (c *Conn) grow(size int) []byte {
 	if c.out == nil {
 		c.out = outputs.Get().(*output)
+		c.outPace.since = c.loop.now
 	}
 	o := c.out
 	o.cutPart()
 	o.current, o.cut = c.Broker().Pool().Get(max(size, min(4*o.bytes, maxOutputBufferBytes))), 0
-	o.pins = append(o.pins, o.current)
+	o.pins, o.ownBytes = append(o.pins, o.current), o.ownBytes+cap(o.current.B)
 	c.markDirty()
 	return o.current.B
 }
@@ -65,8 +69,10 @@ func (c *Conn) Write(data []byte) { c.Send(append(c.Space(len(data)), data...)) 
 func (c *Conn) Share(part []byte, shared *buffer.Buffer) {
 	o := c.out
 	o.cutPart()
-	o.parts, o.pins = append(o.parts, part), append(o.pins, shared.Retain())
-	o.bytes += len(part)
+	o.parts, o.bytes = append(o.parts, part), o.bytes+len(part)
+	if n := len(o.shared); n == 0 || o.shared[n-1] != shared {
+		o.shared = append(o.shared, shared.Pin())
+	}
 }
 
 // Queued is how much has been queued since the handler's last Written.
@@ -96,6 +102,7 @@ func (o *output) take(scratch []byte) []byte {
 	for filled < len(scratch) && o.next < len(o.parts) {
 		part := o.parts[o.next]
 		n := min(len(part), len(scratch)-filled)
+		o.moved += n
 		if o.parts[o.next] = part[n:]; n == len(part) {
 			o.next++
 		}
@@ -115,6 +122,7 @@ func (o *output) writeTo(fd int) (done bool, err error) {
 		if err != nil {
 			return false, err
 		}
+		o.moved += n
 		for _, part := range parts {
 			if n < len(part) {
 				o.parts[o.next] = part[n:]
@@ -149,8 +157,15 @@ func (c *Conn) dropOutput() {
 	for _, pin := range o.pins {
 		pin.Release()
 	}
+	for _, body := range o.shared {
+		body.Unpin()
+	}
+	if len(o.shared) > 0 {
+		c.Broker().BodyReleased()
+	}
+	clear(o.shared)
 	clear(o.pins)
 	clear(o.parts)
-	*o, c.out = output{parts: o.parts[:0], pins: o.pins[:0]}, nil
+	*o, c.out = output{parts: o.parts[:0], pins: o.pins[:0], shared: o.shared[:0]}, nil
 	outputs.Put(o)
 }

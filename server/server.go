@@ -53,6 +53,9 @@ type Server struct {
 	conns    atomic.Int64
 	maxConns int64
 
+	heldBytes atomic.Int64 // see holding
+	heldLimit int64
+
 	enrolling     chan struct{} // holds one for each connection on its way to a loop
 	enrolled      atomic.Uint64
 	lastComplaint atomic.Pointer[time.Time]
@@ -67,7 +70,9 @@ type Server struct {
 // Start starts one event loop for each of the broker's, and accepts connections.
 // The listeners are the server's from then on, also after an error.
 func Start(cfg Config) (*Server, error) {
-	s := &Server{cfg: cfg, enrolling: make(chan struct{}, maxEnrolling), maxConns: maxConnections()}
+	s := &Server{cfg: cfg, enrolling: make(chan struct{}, maxEnrolling)}
+	budget := cfg.Broker.MemoryUse().Budget
+	s.maxConns, s.heldLimit = min(maxConnections(), budget/connectionBytes), max(budget/4, minHeldLimit)
 	s.running, s.stop = context.WithCancel(context.Background())
 	for _, work := range cfg.Broker.Loops() {
 		lp := &loop{server: s, work: work, conns: make(map[*Conn]struct{})}

@@ -2,11 +2,9 @@ package server
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/leveretmq/leveret/broker"
-	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/segment/buffer"
 )
 
@@ -14,21 +12,15 @@ const (
 	loginTimeout = 10 * time.Second
 	// closeTimeout is how long a client has to answer when it is told to go.
 	closeTimeout = 3 * time.Second
-	// A large body, which holds memory, must grow by bodyStepBytes in each bodyTimeout.
-	bodyTimeout   = 60 * time.Second
-	bodyStepBytes = 256 << 10
-	// maxReplyBytes of output other than deliveries may wait for a client before
-	// its requests do.
-	maxReplyBytes = 4 << 20
+	// Output other than deliveries may wait for a client up to maxReplyBytes before
+	// its requests do, or up to tightReplyBytes while memory is tight.
+	maxReplyBytes   = 4 << 20
+	tightReplyBytes = 32 << 10
 )
 
 var (
 	errLoginTimeout     = errors.New("the handshake timed out")
 	errHeartbeatTimeout = errors.New("missed heartbeats")
-	errBodyTimeout      = &codec.Error{
-		Code: codec.ResourceError,
-		Text: fmt.Sprintf("less than %d bytes of a message body have arrived in %s", bodyStepBytes, bodyTimeout),
-	}
 )
 
 type phase uint8
@@ -46,9 +38,8 @@ type Watchdog struct {
 	Heartbeat time.Duration
 
 	conn           *Conn
-	since          time.Time // it connected, began to close, or got more of a large body
+	since          time.Time // it connected, or began to close
 	deliveredBytes int       // of the connection's queued output
-	largeBodies    int32
 	phase          phase
 }
 
@@ -61,16 +52,15 @@ func (w *Watchdog) LoggedIn() { w.phase = running }
 // Closing says that the client has been told to go.
 func (w *Watchdog) Closing() { w.phase, w.since = closing, w.conn.Now() }
 
-// Tick ends a connection whose time is up. It reports whether a heartbeat is due,
-// or an error that the protocol must close the connection with.
-func (w *Watchdog) Tick(now time.Time) (beat bool, err error) {
+// Tick ends a connection whose time is up. It reports whether a heartbeat is due.
+func (w *Watchdog) Tick(now time.Time) (beat bool) {
 	c := w.conn
 	if w.phase != closing && !c.Reading() {
 		w.since = now // it is the broker that waits
 	}
 	switch waited := now.Sub(w.since); {
 	case w.phase == loggingIn:
-		if waited > loginTimeout {
+		if waited > loginTimeout || waited > stallTimeout && c.loop.server.crowded() {
 			c.Abort(errLoginTimeout)
 		}
 	case w.phase == closing:
@@ -79,12 +69,10 @@ func (w *Watchdog) Tick(now time.Time) (beat bool, err error) {
 		}
 	case w.Heartbeat > 0 && c.SilentFor() > 2*w.Heartbeat:
 		c.Abort(errHeartbeatTimeout)
-	case w.largeBodies > 0 && waited > bodyTimeout:
-		return false, errBodyTimeout
 	default:
-		return w.Heartbeat > 0 && c.QuietFor() >= w.Heartbeat/2, nil
+		return w.Heartbeat > 0 && c.QuietFor() >= w.Heartbeat/2
 	}
-	return false, nil
+	return false
 }
 
 // Delivered says that so much of the output is deliveries, which have a bound of their own.
@@ -95,7 +83,8 @@ func (w *Watchdog) Written() { w.deliveredBytes = 0 }
 
 // BackedUp parks the connection if its client is not reading its replies.
 func (w *Watchdog) BackedUp() bool {
-	if w.conn.Queued()-w.deliveredBytes <= maxReplyBytes {
+	replies := w.conn.Queued() - w.deliveredBytes
+	if replies <= tightReplyBytes || replies <= maxReplyBytes && !w.conn.loop.tight {
 		return false
 	}
 	w.conn.ParkUntilWritten()
@@ -105,27 +94,19 @@ func (w *Watchdog) BackedUp() bool {
 // Reserve is Session.Reserve for a body that must then keep arriving until Unreserve.
 func (w *Watchdog) Reserve(s *broker.Session, size uint64) (*buffer.Buffer, broker.Wait, error) {
 	body, wait, err := s.Reserve(size)
-	if body != nil {
-		w.largeBodies++
-		w.since = w.conn.Now()
+	if c := w.conn; body != nil {
+		if c.bodies++; c.bodies == 1 {
+			c.inPace = pace{since: c.Now()}
+		}
 	}
 	return body, wait, err
-}
-
-// Gather adds to a body, which may be nil, and returns it or what has replaced it.
-func (w *Watchdog) Gather(body *buffer.Buffer, part []byte) *buffer.Buffer {
-	body = w.conn.Broker().Pool().Append(body, part)
-	if size := len(body.B); size/bodyStepBytes != (size-len(part))/bodyStepBytes {
-		w.since = w.conn.Now()
-	}
-	return body
 }
 
 // Unreserve ends a reservation.
 func (w *Watchdog) Unreserve(s *broker.Session, size int) {
 	s.Unreserve(size)
-	w.largeBodies--
+	w.conn.bodies--
 }
 
 // InsideBody reports whether any large body is on its way.
-func (w *Watchdog) InsideBody() bool { return w.largeBodies > 0 }
+func (w *Watchdog) InsideBody() bool { return w.conn.bodies > 0 }

@@ -6,10 +6,12 @@ import (
 	"math/bits"
 	"sync"
 	"sync/atomic"
+
+	"golang.org/x/sys/unix"
 )
 
 // Buffers come in powers of two between these sizes. A larger one is made to
-// measure, and left to the garbage collector.
+// measure; see mapped.
 const (
 	minShift = 9
 	maxShift = 22
@@ -21,6 +23,7 @@ type Buffer struct {
 	B []byte
 
 	refs atomic.Int32
+	pins atomic.Int32
 	pool *Pool
 	free func()
 }
@@ -52,13 +55,31 @@ func (b *Buffer) Release() {
 	}
 }
 
+// Pin is Retain for a holder that may keep the buffer for long. However many
+// those are, its size counts once in its pool's PinnedBytes.
+func (b *Buffer) Pin() *Buffer {
+	if b.pins.Add(1) == 1 && b.pool != nil {
+		b.pool.pinnedBytes.Add(int64(cap(b.B)))
+	}
+	return b.Retain()
+}
+
+// Unpin undoes Pin.
+func (b *Buffer) Unpin() {
+	if b.pins.Add(-1) == 0 && b.pool != nil {
+		b.pool.pinnedBytes.Add(-int64(cap(b.B)))
+	}
+	b.Release()
+}
+
 // Room is the number of bytes that can be appended to B in place.
 func (b *Buffer) Room() int { return cap(b.B) - len(b.B) }
 
 // A Pool hands out buffers. The zero value is ready, and safe for concurrent use.
 type Pool struct {
-	usedBytes atomic.Int64
-	classes   [maxShift - minShift + 1]sync.Pool
+	usedBytes   atomic.Int64
+	pinnedBytes atomic.Int64
+	classes     [maxShift - minShift + 1]sync.Pool
 }
 
 // Get returns an empty buffer with one reference and room for at least size bytes.
@@ -67,6 +88,8 @@ func (p *Pool) Get(size int) *Buffer {
 	if class := classOf(size); class < len(p.classes) {
 		size = 1 << (class + minShift)
 		b, _ = p.classes[class].Get().(*Buffer)
+	} else {
+		b = p.mapped(size)
 	}
 	if b == nil {
 		b = &Buffer{B: make([]byte, 0, size), pool: p}
@@ -74,6 +97,17 @@ func (p *Pool) Get(size int) *Buffer {
 	b.refs.Store(1)
 	p.usedBytes.Add(int64(size))
 	return b
+}
+
+// mapped returns a buffer outside the heap, or nil if the kernel refuses. Its
+// pages cost neither time nor memory until they are written, whereas the heap
+// would clear them all at once, and they go back at its release.
+func (p *Pool) mapped(size int) *Buffer {
+	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	if err != nil {
+		return nil
+	}
+	return &Buffer{B: data[:0], pool: p, free: func() { _ = unix.Munmap(data) }}
 }
 
 // Append adds data to b, which may be nil, and returns it or the larger buffer
@@ -91,7 +125,13 @@ func (p *Pool) Append(b *Buffer, data []byte) *Buffer {
 	return b
 }
 
-// UsedBytes is the capacity of all buffers that have not been released.
+// Charge counts memory that is not in a buffer as used, or with a negative size as free.
+func (p *Pool) Charge(size int64) { p.usedBytes.Add(size) }
+
+// PinnedBytes is the capacity of the buffers that are pinned.
+func (p *Pool) PinnedBytes() int64 { return p.pinnedBytes.Load() }
+
+// UsedBytes is the capacity of all buffers that have not been released, and what is charged.
 func (p *Pool) UsedBytes() int64 { return p.usedBytes.Load() }
 
 func (p *Pool) put(b *Buffer) {
@@ -99,6 +139,8 @@ func (p *Pool) put(b *Buffer) {
 	if class := classOf(cap(b.B)); class < len(p.classes) {
 		b.B = b.B[:0]
 		p.classes[class].Put(b)
+	} else if b.free != nil {
+		go b.free() // it takes milliseconds, and the caller may hold a lock
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"net"
 
 	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/codec"
@@ -20,29 +19,18 @@ func (c *connection) login(m *codec.ConnectionStartOk) {
 	c.client = readClient(m.ClientProperties)
 	mechanism := string(m.Mechanism)
 	c.client.mechanism = mechanism
-	name, attempt, err := c.beginLogin(mechanism, m.Response)
-	switch {
-	case err != nil:
-		c.refuse(err)
-	case attempt.Over():
-		c.finishLogin(mechanism, name, attempt)
-	default:
-		c.conn.Park(attempt.Over, func() { c.finishLogin(mechanism, name, attempt) })
-	}
-}
-
-func (c *connection) beginLogin(mechanism string, response []byte) (name string, _ *broker.Login, _ error) {
-	address, _ := c.conn.RemoteAddr().(*net.TCPAddr)
-	from := broker.Origin{Address: address.AddrPort().Addr().Unmap()}
 	if name := c.conn.CertifiedName(); mechanism == certificateMechanism && name != "" {
-		return name, c.conn.Broker().LoginCertified(name, from), nil
+		user, err := c.conn.LogInCertified()
+		c.finishLogin(mechanism, name, user, err)
+		return
 	}
-	user, password, err := credentials(mechanism, response)
+	given, password, err := credentials(mechanism, m.Response)
 	if err != nil {
-		return "", nil, err
+		c.refuse(err)
+		return
 	}
-	name, lp := string(user), c.conn.Loop()
-	return name, c.conn.Broker().Login(name, password, from, func() { lp.Post(func() {}) }), nil
+	name := string(given)
+	c.conn.LogIn(name, password, func(user broker.User, err error) { c.finishLogin(mechanism, name, user, err) })
 }
 
 func credentials(mechanism string, response []byte) (name, password []byte, err error) {
@@ -63,9 +51,8 @@ func credentials(mechanism string, response []byte) (name, password []byte, err 
 	return nil, nil, fmt.Errorf("malformed %s response", mechanism)
 }
 
-func (c *connection) finishLogin(mechanism, name string, attempt *broker.Login) {
-	var err error
-	if c.user, err = attempt.Result(); err == nil {
+func (c *connection) finishLogin(mechanism, name string, user broker.User, err error) {
+	if c.user = user; err == nil {
 		c.send(0, &codec.ConnectionTune{ChannelMax: channelMax, FrameMax: frameMax, Heartbeat: heartbeatSeconds})
 		c.state = awaitingTuneOk
 		return

@@ -50,7 +50,7 @@ func (ch *channel) handleMethod(payload []byte) error {
 		return err
 	case ch.expects != 0:
 		return ch.outOfOrder()
-	case c.backedUp():
+	case c.watchdog.BackedUp():
 		return errAgain
 	case ch.broker == nil:
 		return ch.handleWhileClosing(id)

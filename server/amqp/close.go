@@ -2,22 +2,11 @@ package amqp
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 
-	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/server"
 )
-
-var replyCodes = map[broker.Kind]codec.ReplyCode{
-	broker.NotFound:           codec.NotFound,
-	broker.AccessRefused:      codec.AccessRefused,
-	broker.ResourceLocked:     codec.ResourceLocked,
-	broker.PreconditionFailed: codec.PreconditionFailed,
-	broker.NotAllowed:         codec.NotAllowed,
-	broker.NotImplemented:     codec.NotImplemented,
-	broker.ResourceExhausted:  codec.ResourceError,
-}
 
 var errExpectedMethod = fault(codec.UnexpectedFrame, "expected method frame, got non method frame instead")
 
@@ -31,12 +20,7 @@ func unexpectedFrame(f *codec.Frame) error {
 
 // explain returns the reply code and text for an error.
 func explain(err error) (codec.ReplyCode, []byte) {
-	e := &codec.Error{Code: codec.InternalError, Text: err.Error()}
-	if refusal, ok := errors.AsType[*broker.Error](err); ok {
-		e.Code = replyCodes[refusal.Kind]
-	} else if malformed, ok := errors.AsType[*codec.Error](err); ok {
-		e = malformed
-	}
+	e := server.Explain(err)
 	text := []byte(e.Error())
 	if len(text) > codec.MaxShortString {
 		// Clients decode the text, so the cut must not split a character.
@@ -64,7 +48,8 @@ func (c *connection) fail(ch *channel, err error) {
 
 func (c *connection) sendClose(m *codec.ConnectionClose) {
 	c.send(0, m)
-	c.state, c.since = closing, c.conn.Now()
+	c.state = closing
+	c.watchdog.Closing()
 }
 
 // loseSync closes a connection on which the next frame cannot be found, so that
@@ -72,6 +57,12 @@ func (c *connection) sendClose(m *codec.ConnectionClose) {
 func (c *connection) loseSync(err error) {
 	c.fail(nil, err)
 	c.conn.Finish()
+}
+
+// Fail implements server.Handler.
+func (c *connection) Fail(cause error) {
+	c.method = 0
+	c.fail(nil, cause)
 }
 
 func (c *connection) answerClose() {

@@ -5,25 +5,12 @@ package amqp
 
 import (
 	"errors"
-	"io"
 	"log/slog"
 	"time"
 
 	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/server"
-)
-
-const (
-	handshakeTimeout = 10 * time.Second
-	// closeTimeout is how long a client has to answer connection.close.
-	closeTimeout = 3 * time.Second
-	// A large body, which holds memory, must grow by bodyStepBytes in each bodyTimeout.
-	bodyTimeout   = 60 * time.Second
-	bodyStepBytes = 256 << 10
-	// maxReplyBytes of output other than deliveries may wait for a client before
-	// its requests do.
-	maxReplyBytes = 4 << 20
 )
 
 type state int
@@ -47,31 +34,29 @@ type protocol struct {
 func Protocol(version string, logger *slog.Logger) func(*server.Conn) server.Handler {
 	p := &protocol{logger: logger, start: startFrame(version)}
 	return func(conn *server.Conn) server.Handler {
-		return &connection{protocol: p, conn: conn, maxPayload: maxHandshakePayload, since: conn.Now()}
+		return &connection{protocol: p, conn: conn, maxPayload: maxHandshakePayload, watchdog: server.NewWatchdog(conn)}
 	}
 }
 
 type connection struct {
 	*protocol
-	conn  *server.Conn
-	state state
-	since time.Time // it connected, began to close, or got more of a large body
+	conn     *server.Conn
+	state    state
+	watchdog server.Watchdog
 
 	client     client
 	user       broker.User
 	maxPayload int // of a frame from the client
 	channelMax int
-	heartbeat  time.Duration
 
 	session  *broker.Session
 	channels map[uint16]*channel
 	recent   *channel // the last one that got a frame
 
-	method         codec.MethodID // that is being handled, for errors
-	borrower       *channel       // its unfinished publish has views of the input
-	stream         bodyStream
-	largeBodies    int
-	deliveredBytes int // of the connection's queued output
+	method          codec.MethodID // that is being handled, for errors
+	borrower        *channel       // its unfinished publish has views of the input
+	stream          bodyStream
+	unfinishedBytes int // in the buffers of its channels' publishes, apart from large bodies
 }
 
 // Read implements server.Handler.
@@ -149,15 +134,6 @@ func (c *connection) parkFrame(wait broker.Wait) error {
 	return errAgain
 }
 
-// backedUp parks the connection if its client is not reading its replies.
-func (c *connection) backedUp() bool {
-	if c.conn.Queued()-c.deliveredBytes <= maxReplyBytes {
-		return false
-	}
-	c.conn.ParkUntilWritten()
-	return true
-}
-
 // handleWithoutChannel handles a frame for channel 0, or for one that is not open.
 func (c *connection) handleWithoutChannel(f *codec.Frame) error {
 	if f.Type == codec.FrameHeartbeat {
@@ -169,7 +145,7 @@ func (c *connection) handleWithoutChannel(f *codec.Frame) error {
 		}
 		return errExpectedMethod
 	}
-	if c.backedUp() {
+	if c.watchdog.BackedUp() {
 		return errAgain
 	}
 	m, err := c.decode(f.Payload)
@@ -224,40 +200,39 @@ func (c *connection) send(channel uint16, m codec.Method) {
 
 // Written implements server.Handler.
 func (c *connection) Written() {
-	c.deliveredBytes = 0
+	c.watchdog.Written()
 	if c.session != nil {
 		c.session.Written()
 	}
 }
 
-var (
-	errHandshakeTimeout = errors.New("the handshake timed out")
-	errHeartbeatTimeout = errors.New("missed heartbeats")
-)
+// Held implements server.Handler.
+func (c *connection) Held() int {
+	bytes := len(c.client.properties) + c.unfinishedBytes
+	if c.session != nil {
+		bytes += c.session.Overdrawn()
+	}
+	return bytes
+}
+
+// blocked tells a client that wants to know why its publishes wait, or with no
+// reason that they go on.
+func (c *connection) blocked(reason string) {
+	switch {
+	case !c.client.wantsBlocked || c.state != running:
+	case reason == "":
+		c.send(0, &codec.ConnectionUnblocked{})
+	default:
+		c.send(0, &codec.ConnectionBlocked{Reason: []byte(reason)})
+	}
+}
 
 // Tick implements server.Handler.
 func (c *connection) Tick(now time.Time) {
 	if c.state == running && c.session != nil && c.session.HasDeadlines() {
 		c.checkAckTimeouts()
 	}
-	if c.state != closing && !c.conn.Reading() {
-		c.since = now // it is the broker that waits
-	}
-	switch waited := now.Sub(c.since); {
-	case c.state < running:
-		if waited > handshakeTimeout {
-			c.conn.Abort(errHandshakeTimeout)
-		}
-	case c.state == closing:
-		if waited > closeTimeout {
-			c.conn.Finish()
-		}
-	case c.heartbeat > 0 && c.conn.SilentFor() > 2*c.heartbeat:
-		c.conn.Abort(errHeartbeatTimeout)
-	case c.largeBodies > 0 && waited > bodyTimeout:
-		c.method = codec.IDBasicPublish
-		c.loseSync(fault(codec.ResourceError, "less than %d bytes of a message body have arrived in %s", bodyStepBytes, bodyTimeout))
-	case c.heartbeat > 0 && c.conn.QuietFor() >= c.heartbeat/2:
+	if c.watchdog.Tick(now) {
 		c.conn.Send(codec.AppendHeartbeat(c.conn.Space(codec.FrameOverhead)))
 	}
 }
@@ -276,11 +251,8 @@ func (c *connection) checkAckTimeouts() {
 
 // Closed implements server.Handler.
 func (c *connection) Closed(cause error) {
-	if cause != nil && c.state == running && c.session != nil {
-		if errors.Is(cause, io.EOF) {
-			cause = errors.New("the client hung up without closing")
-		}
-		c.logger.Info("connection lost", "client", c.conn.RemoteAddr().String(), "cause", cause)
+	if c.state == running && c.session != nil {
+		c.conn.LogLoss(cause)
 	}
 	c.endSession()
 }

@@ -31,6 +31,7 @@ const oldProtocolHeader = "AMQP\x01\x01\x00\x09"
 type client struct {
 	wantsCancels      bool
 	wantsLoginFailure bool
+	wantsBlocked      bool
 	// globalQos is set for py-amqp. Celery asks any broker but RabbitMQ for a
 	// prefetch per consumer, and still relies on one window for the channel.
 	globalQos bool
@@ -43,7 +44,7 @@ func startFrame(version string) []byte {
 	var capabilities codec.Table
 	for _, name := range []string{
 		"publisher_confirms", "basic.nack", "consumer_cancel_notify", "authentication_failure_close", "per_consumer_qos",
-		"exchange_exchange_bindings", "consumer_priorities", "direct_reply_to",
+		"exchange_exchange_bindings", "consumer_priorities", "direct_reply_to", "connection.blocked",
 	} {
 		capabilities = capabilities.AppendBool(name, true)
 	}
@@ -127,6 +128,7 @@ func readClient(properties codec.Table) client {
 		properties:        slices.Clone(properties),
 		wantsCancels:      can("consumer_cancel_notify"),
 		wantsLoginFailure: can("authentication_failure_close"),
+		wantsBlocked:      can("connection.blocked"),
 		globalQos:         string(stringField(properties, "product")) == "py-amqp",
 	}
 }
@@ -147,7 +149,7 @@ func (c *connection) tune(m *codec.ConnectionTuneOk) {
 		c.refuse(fmt.Errorf("channel_max %d is over %d", channels, channelMax))
 	default:
 		// Some clients count only the payload against frame_max.
-		c.maxPayload, c.channelMax, c.heartbeat = frameSize, channels, time.Duration(m.Heartbeat)*time.Second
+		c.maxPayload, c.channelMax, c.watchdog.Heartbeat = frameSize, channels, time.Duration(m.Heartbeat)*time.Second
 		c.state = awaitingOpen
 	}
 }
@@ -158,8 +160,10 @@ func (c *connection) open(m *codec.ConnectionOpen) (err error) {
 	}
 	c.conn.Register(c.session, broker.Peer{
 		Protocol: "AMQP 0-9-1", Mechanism: c.client.mechanism, Properties: c.client.properties,
-		Heartbeat: c.heartbeat, FrameMax: c.maxPayload, ChannelMax: c.channelMax,
+		Heartbeat: c.watchdog.Heartbeat, FrameMax: c.maxPayload, ChannelMax: c.channelMax,
 	})
+	c.watchdog.LoggedIn()
+	c.session.OnBlocked(c.blocked)
 	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr().String(), "vhost", string(m.VirtualHost))
 	c.send(0, &codec.ConnectionOpenOk{})
 	c.state, c.channels = running, make(map[uint16]*channel)

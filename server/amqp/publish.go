@@ -14,6 +14,7 @@ type publish struct {
 	bodySize int
 	envelope *buffer.Buffer // holds the views that had to outlive a read
 	body     *buffer.Buffer // gathers a body that is large, or comes in several frames
+	counted  int            // in its connection's unfinishedBytes
 }
 
 func (ch *channel) beginPublish(args []byte) error {
@@ -72,15 +73,13 @@ func (ch *channel) handleHeader(payload []byte) error {
 
 func (ch *channel) reserve(size uint64) error {
 	c := ch.conn
-	body, wait, err := c.session.Reserve(size)
+	body, wait, err := c.watchdog.Reserve(c.session, size)
 	if wait != nil {
 		return c.parkFrame(wait)
 	} else if err != nil {
 		return err
 	}
 	ch.body, ch.message.Shared = body, body
-	c.largeBodies++
-	c.since = c.conn.Now()
 	return nil
 }
 
@@ -107,11 +106,21 @@ func (ch *channel) bodyLeft() int {
 }
 
 func (ch *channel) gather(part []byte) {
-	c := ch.conn
-	ch.body = c.conn.Broker().Pool().Append(ch.body, part)
-	if size := len(ch.body.B); size/bodyStepBytes != (size-len(part))/bodyStepBytes {
-		c.since = c.conn.Now()
+	ch.body = ch.conn.conn.Broker().Pool().Append(ch.body, part)
+	ch.recount()
+}
+
+// recount notes a change in the buffers of the channel's publish.
+func (ch *channel) recount() {
+	size := 0
+	if ch.envelope != nil {
+		size = cap(ch.envelope.B)
 	}
+	if ch.body != nil && ch.message.Shared == nil {
+		size += cap(ch.body.B)
+	}
+	ch.conn.unfinishedBytes += size - ch.counted
+	ch.counted = size
 }
 
 func (ch *channel) endBodyFrame() error {
@@ -142,16 +151,17 @@ func (ch *channel) dropPublish() {
 	if ch.envelope != nil {
 		ch.envelope.Release()
 		ch.envelope = nil
+		ch.recount()
 	}
 	if ch.body == nil {
 		return
 	}
 	if ch.message.Shared != nil {
-		c.session.Unreserve(ch.bodySize)
-		c.largeBodies--
+		c.watchdog.Unreserve(c.session, ch.bodySize)
 	}
 	ch.body.Release()
 	ch.body, ch.message = nil, broker.Publishing{}
+	ch.recount()
 }
 
 // borrow notes that the channel is about to take views of the input. One channel
@@ -182,6 +192,7 @@ func (ch *channel) keepEnvelope() {
 		ch.envelope.Release()
 	}
 	ch.envelope = kept
+	ch.recount()
 }
 
 // A bodyStream is a frame of a large body that is copied to its place as it
@@ -193,7 +204,7 @@ type bodyStream struct {
 
 // startStream starts on an unfinished frame, if it is the next of a large body.
 func (c *connection) startStream(data []byte) bool {
-	if len(data) < codec.FrameHeaderSize || c.largeBodies == 0 {
+	if len(data) < codec.FrameHeaderSize || !c.watchdog.InsideBody() {
 		return false
 	}
 	typ, id, size := codec.ParseFrameHeader(data)

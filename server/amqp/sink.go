@@ -14,6 +14,10 @@ const contentOverhead = 64
 
 // Deliver implements broker.Sink.
 func (ch *channel) Deliver(consumerTag string, firstTag uint64, records []broker.Record) {
+	ch.conn.conn.Shield(func() { ch.deliver(consumerTag, firstTag, records) })
+}
+
+func (ch *channel) deliver(consumerTag string, firstTag uint64, records []broker.Record) {
 	c := ch.conn
 	queued := c.conn.Queued()
 	var tag [codec.MaxShortString]byte
@@ -27,11 +31,15 @@ func (ch *channel) Deliver(consumerTag string, firstTag uint64, records []broker
 		ch.sendContent(m.Append(space, ch.id), properties, r.Body, r.Shared)
 		m.DeliveryTag++
 	}
-	c.deliveredBytes += c.conn.Queued() - queued
+	c.watchdog.Delivered(c.conn.Queued() - queued)
 }
 
 // Got implements broker.Sink.
 func (ch *channel) Got(tag uint64, r *broker.Record, remaining int) {
+	ch.conn.conn.Shield(func() { ch.got(tag, r, remaining) })
+}
+
+func (ch *channel) got(tag uint64, r *broker.Record, remaining int) {
 	exchange, key, properties := broker.OpenEnvelope(r.Envelope)
 	m := codec.BasicGetOk{DeliveryTag: tag, Redelivered: r.Redelivered, Exchange: exchange, RoutingKey: key, MessageCount: count(remaining)}
 	ch.sendContent(m.Append(ch.space(len(r.Envelope), r.Body, r.Shared), ch.id), properties, r.Body, r.Shared)

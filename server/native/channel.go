@@ -98,6 +98,10 @@ func (ch *channel) settle(h wire.Header, arguments []byte) error {
 
 // Deliver implements broker.Sink.
 func (ch *channel) Deliver(consumerTag string, firstTag uint64, records []broker.Record) {
+	ch.conn.conn.Shield(func() { ch.deliver(consumerTag, firstTag, records) })
+}
+
+func (ch *channel) deliver(consumerTag string, firstTag uint64, records []broker.Record) {
 	conn, h := ch.conn.conn, ch.header(wire.TypeDeliver, consumerTag)
 	queued, handover := conn.Queued(), ch.broker.Handover(consumerTag, firstTag)
 	var split codec.SplitProperties

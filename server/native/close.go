@@ -43,6 +43,9 @@ func (c *connection) fail(err error) {
 	c.conn.Finish()
 }
 
+// Fail implements server.Handler.
+func (c *connection) Fail(cause error) { c.fail(cause) }
+
 func (c *connection) answerClose(h wire.Header) error {
 	for _, ch := range c.channels {
 		if !ch.confirmed() && !c.leaving {

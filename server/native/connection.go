@@ -172,12 +172,23 @@ func (c *connection) Written() {
 	}
 }
 
+// Held implements server.Handler.
+func (c *connection) Held() (bytes int) {
+	if s := &c.stream; s.channel != nil {
+		if bytes = cap(s.head.B); s.reserved == 0 {
+			bytes += cap(s.body.B)
+		}
+	}
+	for _, l := range c.logins {
+		bytes += l.session.Overdrawn()
+	}
+	return bytes
+}
+
 // Tick implements server.Handler.
 func (c *connection) Tick(now time.Time) {
 	c.checkAckTimeouts()
-	if beat, err := c.watchdog.Tick(now); err != nil {
-		c.fail(err)
-	} else if beat {
+	if c.watchdog.Tick(now) {
 		c.conn.Send(wire.AppendResult(c.conn.Space(wire.StatusSize), wire.Header{Type: wire.TypeHeartbeat}, nil))
 	}
 }

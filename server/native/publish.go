@@ -86,7 +86,7 @@ func (c *connection) continueStream(data []byte) (used int) {
 
 func (c *connection) gather(part []byte) {
 	s := &c.stream
-	if s.body = c.watchdog.Gather(s.body, part); s.left > 0 {
+	if s.body = c.conn.Broker().Pool().Append(s.body, part); s.left > 0 {
 		return
 	}
 	var shared *buffer.Buffer

@@ -1,0 +1,112 @@
+package broker
+
+// About what a channel and a consumer take, with a protocol's side of them.
+const (
+	channelBytes  = 1 << 10
+	consumerBytes = 384
+)
+
+// holdings are what a session has of the memory budget. They are its loop's.
+type holdings struct {
+	stateBytes       int64 // of the share for sessions
+	transactionBytes int64 // of the share for transactions
+	overdrawnBytes   int64 // by small transactions, past that share
+	consumers        int
+
+	room           gate // in its output, in bytes
+	roomBytes      int  // all of that room
+	unwrittenBytes int  // of that room, taken by deliveries that its sinks have
+	withheldBytes  int  // of that room, written but not given back
+	withholding    bool // it waits to have fewer unacked deliveries
+}
+
+// hold charges the session for its state, or with a negative size frees it.
+func (s *Session) hold(size int64) {
+	s.stateBytes += size
+	s.loop.broker.charge(&s.loop.broker.budget.sessions, size)
+}
+
+// checkState checks that the session may have another channel or consumer.
+func (s *Session) checkState(object string, size int64) error {
+	sh := &s.loop.broker.budget.sessions
+	if s.stateBytes+size <= modestStateBytes || sh.admits(s.stateBytes, size) {
+		return nil
+	}
+	return errorf(ResourceExhausted, "no memory for another %s: this connection's channels, consumers and unacked messages take %d bytes, "+
+		"and all connections' take %d of %d, which is a quarter of the memory budget", object, s.stateBytes, sh.used.Load(), sh.limit)
+}
+
+// Overdrawn is how much the session holds of shares that are used up. Each
+// session may have a modest amount whatever others hold, so a server must bound
+// the sum of these.
+func (s *Session) Overdrawn() int {
+	bytes := s.overdrawnBytes
+	if sh := &s.loop.broker.budget.sessions; sh.used.Load() > sh.limit {
+		bytes += min(s.stateBytes, modestStateBytes)
+	}
+	return int(bytes)
+}
+
+func (c *Consumer) stateBytes() int64 {
+	return int64(consumerBytes + len(c.spec.Tag) + len(c.spec.Queue) + len(c.arguments))
+}
+
+func (s *Session) addConsumer(c *Consumer) {
+	s.hold(c.stateBytes())
+	if s.consumers++; s.consumers == 1 {
+		s.loop.broker.budget.consuming.Add(1)
+		s.fitRoom()
+	}
+}
+
+func (s *Session) removeConsumer(c *Consumer) {
+	s.hold(-c.stateBytes())
+	if s.consumers--; s.consumers == 0 {
+		s.loop.broker.budget.consuming.Add(-1)
+	}
+}
+
+// fitRoom sizes the session's room so that all rooms together are an eighth of the budget.
+func (s *Session) fitRoom() {
+	b := s.loop.broker
+	fair := b.cfg.Storage.MemoryBudget / 8 / max(b.budget.consuming.Load(), 1)
+	if size := int(min(max(fair, minSessionRoomBytes), sessionRoomBytes)); size != s.roomBytes {
+		s.room.give(size-s.roomBytes, s.loop)
+		s.roomBytes = size
+	}
+}
+
+// Written tells the session that all its deliveries so far have left the
+// broker's memory. That makes room for more, unless too many are unacked.
+func (s *Session) Written() {
+	if s.unwrittenBytes == 0 {
+		return
+	}
+	s.withheldBytes, s.unwrittenBytes = s.withheldBytes+s.unwrittenBytes, 0
+	switch {
+	case s.withholding:
+	case s.hoarding():
+		s.withholding = true
+		s.loop.Await(func() bool { return s.closed || !s.hoarding() }, s.giveRoom)
+	default:
+		s.giveRoom()
+	}
+}
+
+func (s *Session) giveRoom() {
+	s.fitRoom()
+	s.room.give(s.withheldBytes, s.loop)
+	s.withheldBytes, s.withholding = 0, false
+}
+
+// hoarding reports whether the session has all the unacked deliveries that it may.
+func (s *Session) hoarding() bool {
+	return s.unacked > modestUnacked && !s.loop.broker.budget.sessions.admits(int64(s.unacked)*unackedBytes, 0)
+}
+
+func (s *Session) checkGet(autoAck bool) error {
+	if !autoAck && s.hoarding() {
+		return errorf(PreconditionFailed, "no memory for more than the %d unacked messages of this connection; ack some first", s.unacked)
+	}
+	return nil
+}

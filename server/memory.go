@@ -1,0 +1,183 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/leveretmq/leveret/broker"
+)
+
+const (
+	// connectionBytes of the memory budget allow one connection, which may then hold
+	// as much without being counted.
+	connectionBytes = 4 << 10
+	// minHeldLimit keeps a small budget from closing a few clients that are merely slow.
+	minHeldLimit = 16 << 20
+
+	// A large body must move by stepBytes in each bodyTimeout, or in each
+	// stallTimeout while others wait for its memory.
+	stepBytes    = 16 << 10
+	bodyTimeout  = 60 * time.Second
+	stallTimeout = 3 * time.Second
+
+	// youngest is added to the age of what a connection holds, so that size counts from the start.
+	youngest = 10 * time.Millisecond
+)
+
+// A holding is the memory that a connection ties up: input that is unfinished, and
+// output that the client has not taken. Large bodies are the broker's to count.
+//
+// All holdings together have a limit. Past half of it memory is tight: loops read
+// in sips, and few replies may wait. Past all of it, connections are closed.
+type holding struct {
+	heldBytes int
+	heldSince time.Time // when it last held much less
+	// excused is set if its input was read before memory was tight. It is then not
+	// the client's fault if much of that is left when the connection is parked.
+	excused bool
+
+	bodies          int // large ones that it is inside of
+	inPace, outPace pace
+}
+
+// A pace notes when bytes last moved by a step.
+type pace struct {
+	since time.Time
+	bytes int
+}
+
+func (p *pace) add(bytes int, now time.Time) {
+	if p.bytes += bytes; p.bytes >= stepBytes {
+		*p = pace{since: now}
+	}
+}
+
+// HeldBytes is the memory that connections' unfinished input and unwritten output
+// take, beyond a little for each.
+func (s *Server) HeldBytes() int64 { return s.heldBytes.Load() }
+
+func exhausted(format string, args ...any) error {
+	return &broker.Error{Kind: broker.ResourceExhausted, Text: fmt.Sprintf(format, args...)}
+}
+
+// account brings the loop's sum up to date with what the connection holds.
+func (c *Conn) account() {
+	held := 0
+	if !c.closed {
+		held = c.handler.Held() + c.carryBytes() - connectionBytes
+		if c.out != nil {
+			held += c.out.ownBytes
+		}
+		if c.tunnel != nil && c.tunnel.wire.sealed != nil {
+			held += cap(c.tunnel.wire.sealed.B)
+		}
+		held = max(held, 0)
+	}
+	if c.heldBytes == 0 || held <= c.heldBytes/2 {
+		c.heldSince = c.loop.now
+	}
+	c.loop.heldBytes += int64(held - c.heldBytes)
+	c.heldBytes = held
+}
+
+func (c *Conn) carryBytes() int {
+	if c.carry == nil {
+		return 0
+	}
+	return cap(c.carry.B)
+}
+
+// blame is how much of its holding the client answers for.
+func (c *Conn) blame() int {
+	if c.wait != nil && c.excused {
+		return max(c.heldBytes-c.carryBytes(), 0)
+	}
+	return c.heldBytes
+}
+
+// balance adds the loop's batch to the server's sum, and acts on that.
+func (lp *loop) balance() {
+	s := lp.server
+	if change := lp.heldBytes - lp.reportedBytes; change != 0 {
+		s.heldBytes.Add(change)
+		lp.reportedBytes = lp.heldBytes
+	}
+	total := s.heldBytes.Load()
+	if tight := total > s.heldLimit/2; tight != lp.tight {
+		lp.tight = tight
+		lp.setSipping(tight)
+	}
+	if part := s.heldLimit / int64(len(s.loops)); total > s.heldLimit && lp.heldBytes > part {
+		lp.shed(min(lp.heldBytes-part*7/8, total-s.heldLimit*7/8))
+	}
+}
+
+// shed closes the connections that have held the most for the longest, until that
+// frees enough. A client that is at work holds little for long.
+func (lp *loop) shed(bytes int64) {
+	var holders []*Conn
+	for c := range lp.conns {
+		if c.blame() > 0 {
+			holders = append(holders, c)
+		}
+	}
+	burden := func(c *Conn) float64 { return float64(c.blame()) * (lp.now.Sub(c.heldSince) + youngest).Seconds() }
+	slices.SortFunc(holders, func(a, b *Conn) int { return cmp.Compare(burden(b), burden(a)) })
+	for _, c := range holders {
+		if bytes <= 0 {
+			break
+		}
+		bytes -= int64(c.heldBytes)
+		c.expel(exhausted("memory is short, and this connection has tied up %d bytes for %s in unfinished messages, "+
+			"open transactions or output that it does not read", c.heldBytes, lp.now.Sub(c.heldSince).Round(time.Millisecond)))
+	}
+}
+
+// sip goes on reading a socket of which gnet has read only a little. It takes no
+// more than the handler needs, or a sip, so that little is left over at a Park.
+func (lp *loop) sip(c *Conn) {
+	for total := 0; total < readBytes && c.Reading() && !lp.holding; {
+		size := c.need
+		if c.carry != nil {
+			size -= len(c.carry.B) - c.carryFrom
+		}
+		space := (*lp.readBuffer)[:min(max(size, sipBytes), readBytes)]
+		n, _ := unix.Read(c.fd, space)
+		if n <= 0 {
+			return // gnet's next read finds the end of the stream
+		}
+		c.take(space[:n])
+		total += n
+	}
+}
+
+// checkPace closes the connection if it keeps a large body from moving.
+func (c *Conn) checkPace(now time.Time) {
+	b := c.Broker()
+	if c.bodies > 0 {
+		timeout := bodyTimeout
+		if b.BodiesWanted() {
+			timeout = stallTimeout
+		}
+		if c.wait != nil && !c.untilWritten {
+			c.inPace.since = now // it is the broker that waits
+		} else if now.Sub(c.inPace.since) > timeout {
+			c.expel(exhausted("less than %d bytes of a message body have arrived in %s", stepBytes, timeout))
+			return
+		}
+	}
+	if c.out == nil || len(c.out.shared) == 0 {
+		return
+	}
+	if !b.OverPinned() {
+		c.outPace.since = now
+	} else if use := b.MemoryUse(); now.Sub(c.outPace.since) > stallTimeout && (b.BodiesWanted() || use.Pinned > use.Budget) {
+		c.expel(exhausted("memory is short, and this connection has taken less than %d bytes of a message body in %s", stepBytes, stallTimeout))
+	} else {
+		c.writable() // the poller tells only of much room, which a slow reader takes long to make
+	}
+}
