@@ -44,6 +44,11 @@ type Config struct {
 	// FirstUser and FirstPassword take the place of guest in a new data directory.
 	// That user is an administrator, with every permission in "/" and in VHosts.
 	FirstUser, FirstPassword string
+	// Definitions is a file in RabbitMQ's format, which is imported at each start. A
+	// new data directory then gets no guest. The start fails if Leveret cannot honour
+	// all of the file, unless SkipUnsupported is set.
+	Definitions     string
+	SkipUnsupported bool
 	// Loops is the number of event loops. A busy loop never yields, so the default
 	// leaves two of GOMAXPROCS for the journal and the program, where it can.
 	Loops int

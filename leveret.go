@@ -61,6 +61,10 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 			return err
 		}
 	}
+	definitions, err := readDefinitions(cfg.Definitions)
+	if err != nil {
+		return err
+	}
 	lock, err := lockDataDir(cfg.DataDir)
 	if err != nil {
 		return err
@@ -77,7 +81,7 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 		b.stops = append(b.stops, web.Close)
 	}
 
-	if front.Broker, err = b.openCore(cfg); err != nil {
+	if front.Broker, err = b.openCore(cfg, definitions); err != nil {
 		return err
 	}
 	b.stops = append(b.stops, front.Broker.Close)
@@ -96,15 +100,16 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	return nil
 }
 
-func (b *Broker) openCore(cfg Config) (*broker.Broker, error) {
+func (b *Broker) openCore(cfg Config, definitions *broker.Definitions) (*broker.Broker, error) {
 	return broker.Open(broker.Config{
 		Storage: segment.Config{
 			FS: vfs.OS{}, Dir: cfg.DataDir, Pool: new(buffer.Pool), Logger: cfg.Logger,
 			MemoryBudget: cfg.MemoryBudget, JournalLimit: cfg.JournalLimit,
 			GCMinRecords: cfg.GCMinRecords, GCDeadRatio: cfg.GCDeadRatio,
 		},
-		FirstUser: broker.Credentials{Name: cfg.FirstUser, Password: cfg.FirstPassword},
-		VHosts:    cfg.VHosts, Loops: cfg.Loops, OnFailure: b.fail,
+		FirstUser:   broker.Credentials{Name: cfg.FirstUser, Password: cfg.FirstPassword},
+		Definitions: definitions, SkipUnsupported: cfg.SkipUnsupported,
+		VHosts: cfg.VHosts, Loops: cfg.Loops, OnFailure: b.fail,
 	})
 }
 

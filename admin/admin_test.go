@@ -142,7 +142,7 @@ func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 		{user, `{"tags":"","password_hash":"!"}`, "not base64"},
 		{user, `{"tags":"","password_hash":"AAAA"}`, "has 3 bytes"},
 		{user, `{"tags":"","password_hash":"AAAA","hashing_algorithm":"bcrypt"}`, "bcrypt"},
-		{user, `{"tags":"","limits":{"max-channels":1}}`, "limits"},
+		{user, `{"tags":"","limits":{"max-queues":1}}`, "limits"},
 		{user, `{"tags":"` + strings.Repeat("t,", 33) + `"}`, "more than 32 tags"},
 		{user + strings.Repeat("n", 255), `{"tags":""}`, "1 to 255 bytes"},
 		{vhost + "%FF", "", "UTF-8"},

@@ -7,4 +7,7 @@ var routes = compileRoutes(slices.Concat(
 	userRoutes,
 	vhostRoutes,
 	permissionRoutes,
+	policyRoutes,
+	limitRoutes,
+	definitionRoutes,
 ))

@@ -26,16 +26,16 @@ var algorithmNames = map[string]string{
 }
 
 type userJSON struct {
-	Name         string   `json:"name"`
-	PasswordHash string   `json:"password_hash"`
-	Algorithm    string   `json:"hashing_algorithm"`
-	Tags         tags     `json:"tags"`
-	Limits       struct{} `json:"limits"`
+	Name         string        `json:"name"`
+	PasswordHash string        `json:"password_hash"`
+	Algorithm    string        `json:"hashing_algorithm"`
+	Tags         tags          `json:"tags"`
+	Limits       broker.Limits `json:"limits"`
 }
 
 func userForm(u broker.UserSpec) userJSON {
 	algorithm, hash, _ := strings.Cut(u.PasswordHash, ":")
-	return userJSON{Name: u.Name, PasswordHash: hash, Algorithm: algorithmNames[cmp.Or(algorithm, defaultAlgorithm)], Tags: u.Tags}
+	return userJSON{Name: u.Name, PasswordHash: hash, Algorithm: algorithmNames[cmp.Or(algorithm, defaultAlgorithm)], Tags: u.Tags, Limits: u.Limits}
 }
 
 func listUsers(r *request) (reply, error) { return listOf(r.broker.Users(), userForm), nil }
@@ -47,11 +47,11 @@ func getUser(r *request) (reply, error) {
 
 func putUser(r *request) (reply, error) {
 	var body struct {
-		Password     string         `json:"password"`
-		PasswordHash string         `json:"password_hash"`
-		Algorithm    string         `json:"hashing_algorithm"`
-		Tags         *tags          `json:"tags"`
-		Limits       map[string]any `json:"limits"`
+		Password     string        `json:"password"`
+		PasswordHash string        `json:"password_hash"`
+		Algorithm    string        `json:"hashing_algorithm"`
+		Tags         *tags         `json:"tags"`
+		Limits       broker.Limits `json:"limits"`
 	}
 	switch err := r.decode(&body); {
 	case err != nil:
@@ -60,14 +60,12 @@ func putUser(r *request) (reply, error) {
 		return reply{}, badRequest("tags_not_present")
 	case body.Password != "" && body.PasswordHash != "":
 		return reply{}, badRequest("both_password_and_password_hash_are_provided")
-	case len(body.Limits) > 0:
-		return reply{}, badRequest("a user's limits are not supported")
 	}
 	hash, err := hashText(body.Algorithm, body.PasswordHash)
 	if err != nil {
 		return reply{}, err
 	}
-	created, err := r.broker.PutUser(r.ctx, broker.UserSpec{Name: r.user, PasswordHash: hash, Tags: *body.Tags}, body.Password)
+	created, err := r.broker.PutUser(r.ctx, broker.UserSpec{Name: r.user, PasswordHash: hash, Tags: *body.Tags, Limits: body.Limits}, body.Password)
 	return stored(created), err
 }
 

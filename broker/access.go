@@ -41,18 +41,6 @@ type access struct {
 	permissions int
 }
 
-// openMeta opens the database. A new one gets the default virtual host and the first user.
-func openMeta(path string, first Credentials) (*meta.DB, *meta.Topology, error) {
-	return meta.Open(path, func() []meta.Change {
-		user := first.row()
-		return []meta.Change{
-			meta.PutVHost(meta.VHost{Name: defaultVHost, DefaultQueueType: fallbackQueueType}),
-			meta.PutUser(user),
-			meta.PutPermission(meta.Permission(fullPermission(user.Name, defaultVHost))),
-		}
-	})
-}
-
 func (b *Broker) restoreAccess(t *meta.Topology) error {
 	a := &b.access
 	a.accounts = make(map[string]*account)
@@ -77,13 +65,7 @@ func (b *Broker) restoreAccess(t *meta.Topology) error {
 			return err
 		}
 	}
-	if err := cmp.Or(b.restoreLimits(t), b.restorePolicies(t.Policies)); err != nil {
-		return err
-	}
-	if name := b.cfg.FirstUser.Name; name != "" && a.accounts[name] == nil {
-		b.logger.Warn("the first user is not created, since the data directory is not new", "user", name)
-	}
-	return nil
+	return cmp.Or(b.restoreLimits(t), b.restorePolicies(t.Policies))
 }
 
 func (a *access) close() {

@@ -36,7 +36,10 @@ type Config struct {
 	VHosts []string
 	// FirstUser is the user of a new data directory. The zero value is guest.
 	FirstUser Credentials
-	Loops     int
+	// Definitions, which may be nil, are imported at the start.
+	Definitions     *Definitions
+	SkipUnsupported bool
+	Loops           int
 	// OnFailure is called, perhaps more than once, when the broker can no longer
 	// store anything. It has confirmed nothing that is not safe, and must be closed.
 	OnFailure func(error)
@@ -85,7 +88,7 @@ func Open(cfg Config) (*Broker, error) {
 	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(cfg.Storage.FS, cfg.Storage.Dir) {
 		return nil, fmt.Errorf("%s is missing or empty, but there are stored messages beside it; nothing was changed", path)
 	}
-	db, topology, err := openMeta(path, cfg.FirstUser)
+	db, topology, err := meta.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -113,10 +116,7 @@ func (b *Broker) start(t *meta.Topology) error {
 	if err := b.restore(t); err != nil {
 		return err
 	}
-	if err := b.addConfiguredVHosts(); err != nil {
-		return err
-	}
-	if err := b.flushMeta(); err != nil {
+	if err := b.provision(); err != nil {
 		return err
 	}
 	return b.store.Start()

@@ -161,11 +161,12 @@ type VHostLimits struct {
 	Limits Limits
 }
 
-// VHostLimits returns the limits of the virtual hosts that have any, by name.
-func (b *Broker) VHostLimits() (list []VHostLimits) {
+// VHostLimits returns the limits of the virtual hosts that have any, by name, or
+// those of the one that is named.
+func (b *Broker) VHostLimits(vhost string) (list []VHostLimits) {
 	b.access.mu.Lock()
 	for _, v := range b.vhosts {
-		if len(v.limits) > 0 {
+		if len(v.limits) > 0 && (vhost == "" || vhost == v.name) {
 			list = append(list, VHostLimits{v.name, maps.Clone(v.limits)})
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync/atomic"
 
@@ -46,21 +45,8 @@ type UserSpec struct {
 	Limits Limits
 }
 
-// Credentials are a user's name and password.
-type Credentials struct{ Name, Password string }
-
-// row returns the first user of a new data directory. Guest's password is no
-// secret, so it gets a hash that costs nothing.
-func (c Credentials) row() meta.User {
-	hash := password.NewFast([]byte(guestName))
-	if c.Name != "" {
-		hash = password.New([]byte(c.Password))
-	}
-	return meta.User{Name: cmp.Or(c.Name, guestName), PasswordHash: hash.Text(), Tags: []string{AdministratorTag}}
-}
-
 func (u *account) spec() UserSpec {
-	return UserSpec{u.name, u.hash.Text(), slices.Clone(u.tags), maps.Clone(u.limits)}
+	return UserSpec{u.name, u.hash.Text(), slices.Clone(u.tags), u.limits.with(nil)}
 }
 
 func (a *access) setUser(name string, hash *password.Hash, tags []string) {

@@ -36,13 +36,16 @@ type vhost struct {
 	deleted bool
 }
 
+// builtinExchanges has the types of those that every virtual host has, by name.
+var builtinExchanges = map[string]string{
+	"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers", "amq.match": "headers",
+}
+
 func (b *Broker) addVHost(name string) *vhost {
 	v := &vhost{broker: b, name: name, exchanges: make(map[string]*exchange), queues: make(map[string]*Queue)}
 	v.tallies = make(tallies, len(b.loops))
 	v.byName = v.addExchange(ExchangeSpec{Type: "direct"}, nil)
-	for name, typ := range map[string]string{
-		"amq.direct": "direct", "amq.fanout": "fanout", "amq.topic": "topic", "amq.headers": "headers", "amq.match": "headers",
-	} {
+	for name, typ := range builtinExchanges {
 		v.addExchange(ExchangeSpec{Name: name, Type: typ, Durable: true}, nil)
 	}
 	b.vhosts[name] = v
@@ -68,10 +71,13 @@ func (v *vhost) checkLive() error {
 	return nil
 }
 
-// An objectName names a queue or an exchange in an error.
+// An objectName names something in an error, mostly a queue or an exchange.
 type objectName struct{ kind, name, vhost string }
 
 func (n objectName) String() string {
+	if n.vhost == "" {
+		return fmt.Sprintf("%s '%s'", n.kind, n.name)
+	}
 	return fmt.Sprintf("%s '%s' in vhost '%s'", n.kind, n.name, n.vhost)
 }
 

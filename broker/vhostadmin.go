@@ -87,19 +87,13 @@ func (b *Broker) putVHost(spec VHostSpec, creator string) ([]meta.Change, error)
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
-	row := meta.VHost{
-		Name: spec.Name, Description: spec.Description, Tags: strings.Join(spec.Tags, ","),
-		DefaultQueueType: cmp.Or(spec.DefaultQueueType, fallbackQueueType),
-	}
-	changes := []meta.Change{meta.PutVHost(row)}
-	if v := b.vhosts[spec.Name]; v != nil {
-		v.describe(row)
-		return changes, nil
+	if b.vhosts[spec.Name] != nil {
+		return []meta.Change{b.setVHost(spec)}, nil
 	}
 	if err := checkCount("virtual hosts", len(b.vhosts), maxVHosts); err != nil {
 		return nil, err
 	}
-	b.addVHost(spec.Name).describe(row)
+	changes := []meta.Change{b.setVHost(spec)}
 	grant := fullPermission(creator, spec.Name)
 	if err := b.applyRule(grant); err != nil {
 		b.logger.Warn("nobody has permissions in a new virtual host", "vhost", spec.Name, "reason", err)
@@ -108,18 +102,17 @@ func (b *Broker) putVHost(spec VHostSpec, creator string) ([]meta.Change, error)
 	return append(changes, grant.put()), nil
 }
 
-// addConfiguredVHosts creates, for the first user, those that do not exist.
-func (b *Broker) addConfiguredVHosts() error {
-	for _, name := range b.cfg.VHosts {
-		if b.vhosts[name] == nil {
-			changes, err := b.putVHost(VHostSpec{Name: name}, cmp.Or(b.cfg.FirstUser.Name, guestName))
-			if err != nil {
-				return err
-			}
-			b.commit(nil, changes...)
-		}
+// setVHost creates or describes a virtual host whose spec has been checked.
+func (b *Broker) setVHost(spec VHostSpec) meta.Change {
+	row := meta.VHost{
+		Name: spec.Name, Description: spec.Description, Tags: strings.Join(spec.Tags, ","),
+		DefaultQueueType: cmp.Or(spec.DefaultQueueType, fallbackQueueType),
 	}
-	return nil
+	if b.vhosts[spec.Name] == nil {
+		b.addVHost(spec.Name)
+	}
+	b.vhosts[spec.Name].describe(row)
+	return meta.PutVHost(row)
 }
 
 // DeleteVHost deletes a virtual host with all that is in it, closes its sessions,

@@ -156,7 +156,7 @@ func TestChangeCopiesItsArguments(t *testing.T) {
 }
 
 func TestNoChangeScansATable(t *testing.T) {
-	c, _, err := open(tempPath(t), nil)
+	c, _, err := open(tempPath(t))
 	must(t, err)
 	defer c.close()
 

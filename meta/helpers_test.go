@@ -26,11 +26,13 @@ func equal[T any](tb testing.TB, got, want T) {
 	}
 }
 
+// mustOpen returns what the database held before the seed was committed.
 func mustOpen(tb testing.TB, path string, seed ...Change) (*DB, *Topology) {
 	tb.Helper()
-	db, topology, err := Open(path, seeded(seed...))
+	db, topology, err := Open(path)
 	must(tb, err)
 	tb.Cleanup(func() { _ = db.Close() })
+	must(tb, commit(db, seed...))
 	return db, topology
 }
 
@@ -67,5 +69,3 @@ func vhosts(names ...string) (list []VHost) {
 	}
 	return list
 }
-
-func seeded(changes ...Change) func() []Change { return func() []Change { return changes } }

@@ -23,22 +23,20 @@ const settings = smallCache + `
 	PRAGMA journal_size_limit = 4194304;`
 
 // Open opens the database at path, commits a new epoch, and returns what the
-// database holds. If there is no database yet, it makes one, with the schema
-// and the changes that seed returns in a single transaction; otherwise it does
-// not call seed, which may be nil. The directory must exist, and the caller must
-// keep other brokers out of it.
+// database holds. If there is no database yet, it makes one. The directory must
+// exist, and the caller must keep other brokers out of it.
 //
 // A file that is refused with [ErrForeign], [ErrNewer] or [ErrDamaged] is left
 // as it was.
-func Open(path string, seed func() []Change) (*DB, *Topology, error) {
-	c, topology, err := open(path, seed)
+func Open(path string) (*DB, *Topology, error) {
+	c, topology, err := open(path)
 	if err != nil {
 		return nil, nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return newDB(path, c), topology, nil
 }
 
-func open(path string, seed func() []Change) (*conn, *Topology, error) {
+func open(path string) (*conn, *Topology, error) {
 	path, err := resolve(path)
 	if err != nil {
 		return nil, nil, err
@@ -54,7 +52,7 @@ func open(path string, seed func() []Change) (*conn, *Topology, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	topology, err := startEpoch(c, version, seed)
+	topology, err := startEpoch(c, version)
 	if err != nil {
 		return nil, nil, errors.Join(err, c.close())
 	}
@@ -82,18 +80,13 @@ func createPrivate(path string) error {
 	return f.Close()
 }
 
-func startEpoch(c *conn, version int, seed func() []Change) (topology *Topology, err error) {
+func startEpoch(c *conn, version int) (topology *Topology, err error) {
 	if err := configure(c); err != nil {
 		return nil, err
 	}
 	err = c.transact(func() error {
 		if err := migrate(c, version); err != nil {
 			return err
-		}
-		if version == 0 && seed != nil {
-			if err := c.apply(seed()); err != nil {
-				return err
-			}
 		}
 		if err := c.script("UPDATE epoch SET current = current + 1"); err != nil {
 			return err

@@ -54,38 +54,16 @@ func TestEachOpenCommitsANewEpoch(t *testing.T) {
 	equal(t, stored(t, crashCopy(t, path)).Epoch, 3)
 }
 
-func TestOnlyANewDatabaseIsSeeded(t *testing.T) {
-	path := tempPath(t)
-	db, topology := mustOpen(t, path, putVHost("/"), PutUser(User{Name: "guest"}))
-	equal(t, topology, &Topology{Epoch: 1, VHosts: vhosts("/"), Users: []User{{Name: "guest"}}})
-	must(t, db.Close())
-
-	_, topology = mustOpen(t, path, putVHost("other"))
-	equal(t, topology.VHosts, vhosts("/"))
-}
-
 func TestInterruptedFirstOpenLeavesANewDatabase(t *testing.T) {
-	for name, interrupt := range map[string]func(t *testing.T, path string){
-		"after creating the file": func(t *testing.T, path string) { must(t, createPrivate(path)) },
-		"while seeding": func(t *testing.T, path string) {
-			if _, _, err := Open(path, seeded(PutQueue(Queue{ID: 1}), PutQueue(Queue{ID: 1}))); err == nil {
-				t.Fatal("a bad seed was accepted")
-			}
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			path := tempPath(t)
-			interrupt(t, path)
-			_, topology := mustOpen(t, path, putVHost("/"))
-			equal(t, topology, &Topology{Epoch: 1, VHosts: vhosts("/")})
-		})
-	}
+	path := tempPath(t)
+	must(t, createPrivate(path))
+	equal(t, stored(t, path), &Topology{Epoch: 1})
 }
 
 func TestEveryCommitIsSyncedToTheLog(t *testing.T) {
 	path := tempPath(t)
 	for range 2 {
-		c, _, err := open(path, nil)
+		c, _, err := open(path)
 		must(t, err)
 		for pragma, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "fullfsync": "1"} {
 			var got string
@@ -126,7 +104,7 @@ func TestLogIsFoundThroughASymlink(t *testing.T) {
 }
 
 func TestMissingDirectoryIsAnError(t *testing.T) {
-	if _, _, err := Open(filepath.Join(t.TempDir(), "missing", "meta.db"), nil); !errors.Is(err, fs.ErrNotExist) {
+	if _, _, err := Open(filepath.Join(t.TempDir(), "missing", "meta.db")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v, want %v", err, fs.ErrNotExist)
 	}
 }
@@ -186,7 +164,7 @@ func TestRefusedFileIsLeftUntouched(t *testing.T) {
 			path = tc.spoil(t, path)
 			before := files(t, path)
 
-			db, _, err := Open(path, seeded(putVHost("/")))
+			db, _, err := Open(path)
 			if err == nil {
 				must(t, db.Close())
 			}

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // configFlag names the file, and so cannot be set in it.
@@ -57,16 +60,19 @@ func readEntries(path string) ([]entry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration file: %w", err)
 	}
-	if !utf8.Valid(text) {
-		return nil, fmt.Errorf("%s: the file is not UTF-8 text, which TOML requires; save it as UTF-8", path)
+	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
-	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	lines := bytes.Split(text, []byte("\n"))
+	if i := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 }); i >= 0 {
+		return nil, fmt.Errorf("%s:%d: this is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte order mark", path, i+1)
+	}
 
 	var values map[string]any
 	if err := toml.Unmarshal(text, &values); err != nil {
 		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := syntax.Position()
-			return nil, fmt.Errorf("%s:%d: %w", path, line, err)
+			return nil, fmt.Errorf("%s:%d: %w%s", path, line, err, syntaxHint(lines[min(line, len(lines))-1]))
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
@@ -86,6 +92,17 @@ func readEntries(path string) ([]entry, error) {
 	return entries, nil
 }
 
+// syntaxHint names the usual cause of an error in a line that was edited by hand.
+func syntaxHint(line []byte) string {
+	switch {
+	case bytes.ContainsAny(line, "“”„‘’"):
+		return `; TOML's quotes are " and ', not curly ones`
+	case bytes.ContainsRune(line, '\\'):
+		return `; a path with backslashes goes in single quotes`
+	}
+	return ""
+}
+
 // setTOML sets a field of settings, if value is of a type that suits it.
 func setTOML(field, value any) error {
 	_, isString := value.(string)
@@ -95,6 +112,9 @@ func setTOML(field, value any) error {
 	switch field := field.(type) {
 	case *[]string:
 		return setTOMLList(field, value)
+	case *bool:
+		_, suits = value.(bool)
+		want = "true or false, without quotes"
 	case *count:
 		suits, want = isInteger, "an integer, without quotes"
 	case *ratio:

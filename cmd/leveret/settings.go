@@ -32,6 +32,9 @@ type settings struct {
 	FirstPassword     string `group:"First user" placeholder:"TEXT" help:"Its password. Other programs can see a flag, so prefer the variable or a file."`
 	FirstPasswordFile string `group:"First user" placeholder:"FILE" help:"File that holds its password."`
 
+	Definitions                string `group:"Definitions" placeholder:"FILE" help:"RabbitMQ's definitions, to import at each start. A new data directory then gets no guest."`
+	DefinitionsSkipUnsupported bool   `group:"Definitions" help:"Start without what Leveret cannot honour in them."`
+
 	TLSListen     optionalAddress          `group:"TLS" placeholder:"HOST:PORT" help:"Address for amqps, such as :5671 (default: off)."`
 	TLSCert       string                   `group:"TLS" placeholder:"FILE" help:"The broker's certificate and its chain, in PEM. These files are reloaded when they change."`
 	TLSKey        string                   `group:"TLS" placeholder:"FILE" help:"The certificate's key, in PEM."`
@@ -75,6 +78,7 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 		Logger:       slog.New(handler),
 
 		FirstUser: s.FirstUser, FirstPassword: s.FirstPassword,
+		Definitions: s.Definitions, SkipUnsupported: s.DefinitionsSkipUnsupported,
 		TLS: leveret.TLSConfig{
 			Listen: string(s.TLSListen), CertFile: s.TLSCert, KeyFile: s.TLSKey,
 			ClientCAFile: s.TLSClientCA, RequireClientCert: s.TLSClientCert == "required", LoginFrom: s.TLSLoginFrom,

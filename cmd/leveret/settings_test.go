@@ -213,7 +213,12 @@ func TestMistakesAreNamedOnOneLine(t *testing.T) {
 		`leveret.toml:1: vhost: must be an array of strings`:             {file: "vhost = ['a', 1]"},
 		`leveret.toml:1: gc-dead-ratio: "50" is not a number`:            {file: "gc-dead-ratio = 50"},
 		`leveret.toml:2: toml:`:                                          {file: "loops = 1\nmemory-budget = 512MiB"},
-		`leveret.toml: the file is not UTF-8`:                            {file: "\xff\xfel\x00"},
+		`leveret.toml:2: this is not UTF-8`:                              {file: "loops = 1\ndata-dir = 'gr\xf6\xdfe'"},
+		`leveret.toml:1: this is not UTF-8`:                              {file: "l\x00o\x00"},
+		`leveret.toml:1: unknown key "x"`:                                {file: "\xff\xfex\x00=\x001\x00"},
+		`not curly ones`:                                                 {file: "data-dir = “a”"},
+		`goes in single quotes`:                                          {file: `data-dir = "C:\data"`},
+		`unsupported: must be true or false`:                             {file: "definitions-skip-unsupported = 'yes'"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			args, environ := s.prepare(t)

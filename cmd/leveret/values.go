@@ -23,6 +23,12 @@ func setText(field any, text string) error {
 	switch field := field.(type) {
 	case *string:
 		*field = text
+	case *bool:
+		value, err := strconv.ParseBool(text)
+		if err != nil {
+			return fmt.Errorf("%q is not true or false", text)
+		}
+		*field = value
 	case *[]string:
 		*field = nil
 		for item := range strings.SplitSeq(text, ",") {

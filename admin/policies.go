@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/codec"
+)
+
+var policyRoutes = slices.Concat(policyKind(false).routes("policies", policymaker), policyKind(true).routes("operator-policies", administrator))
+
+var errNoVHost = &refusal{http.StatusNotFound, "not_found", "vhost_not_found"}
+
+// A policyKind is set for operator policies.
+type policyKind bool
+
+func (k policyKind) routes(path string, who role) []route {
+	return []route{
+		{path: path, who: member, methods: methods{"GET": k.list}},
+		{path: path + "/{vhost}", who: member, methods: methods{"GET": k.list}},
+		{path: path + "/{vhost}/{name}", who: who, methods: methods{"GET": k.get, "PUT": k.put, "DELETE": k.delete}},
+	}
+}
+
+type policyJSON struct {
+	VHost      string `json:"vhost"`
+	Name       string `json:"name"`
+	Pattern    string `json:"pattern"`
+	ApplyTo    string `json:"apply-to"`
+	Definition table  `json:"definition"`
+	Priority   int64  `json:"priority"`
+}
+
+func policyForm(p broker.Policy) policyJSON {
+	return policyJSON{p.VHost, p.Name, p.Pattern, p.ApplyTo, table(p.Definition), p.Priority}
+}
+
+// checkVHost checks the virtual host in the path, if there is one.
+func (r *request) checkVHost() (err error) {
+	if r.vhost != "" {
+		_, err = r.broker.FindVHost(r.vhost)
+	}
+	return err
+}
+
+func (k policyKind) list(r *request) (reply, error) {
+	visible := r.vhostsOf(administrator)
+	policies := slices.DeleteFunc(r.broker.Policies(r.vhost, bool(k)), func(p broker.Policy) bool { return !visible(p.VHost) })
+	return listOf(policies, policyForm), r.checkVHost()
+}
+
+func (k policyKind) get(r *request) (reply, error) {
+	p, err := r.broker.FindPolicy(r.vhost, r.names["name"], bool(k))
+	return found(policyForm(p)), err
+}
+
+func (k policyKind) put(r *request) (reply, error) {
+	var keys map[string]json.RawMessage
+	var body policyJSON
+	if err := r.decode(&keys); err != nil {
+		return reply{}, err
+	} else if err := r.decode(&body); err != nil {
+		return reply{}, err
+	} else if err := requireKeys(keys, "pattern", "definition"); err != nil {
+		return reply{}, err
+	}
+	created, err := r.broker.PutPolicy(broker.Policy{
+		VHost: r.vhost, Name: r.names["name"], Operator: bool(k),
+		Pattern: body.Pattern, ApplyTo: body.ApplyTo, Priority: body.Priority, Definition: codec.Table(body.Definition),
+	})
+	return stored(created), explainParameter(err)
+}
+
+// requireKeys does not take null for a value: a pattern would then match everything.
+func requireKeys(fields map[string]json.RawMessage, keys ...string) error {
+	var missing []string
+	for _, key := range keys {
+		if value := fields[key]; value == nil || string(value) == "null" {
+			missing = append(missing, "{key_missing,"+key+"}")
+		}
+	}
+	if missing != nil {
+		return badRequest("[" + strings.Join(missing, ",") + "]")
+	}
+	return nil
+}
+
+// explainParameter words a refusal of what RabbitMQ keeps as a virtual host's parameter.
+func explainParameter(err error) error {
+	switch kindOf(err) {
+	case broker.NotFound:
+		return errNoVHost
+	case broker.PreconditionFailed, broker.NotImplemented:
+		return badRequest("Validation failed\n\n" + err.Error() + "\n")
+	}
+	return err
+}
+
+func (k policyKind) delete(r *request) (reply, error) {
+	return noContent, r.broker.DeletePolicy(r.vhost, r.names["name"], bool(k))
+}
