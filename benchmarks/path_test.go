@@ -20,9 +20,8 @@ func workloadOf(tb testing.TB, preset string) loadgen.Workload {
 	return workload
 }
 
-// embeddedLoad starts a broker, and returns a function that sends so many of a
-// workload's messages through it.
-func embeddedLoad(tb testing.TB, workload loadgen.Workload) func(messages int) loadgen.Result {
+// embeddedURL starts a broker, and returns its address.
+func embeddedURL(tb testing.TB) string {
 	tb.Helper()
 	broker, err := leveret.Start(tb.Context(), leveret.Config{
 		DataDir: tb.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler),
@@ -35,9 +34,17 @@ func embeddedLoad(tb testing.TB, workload loadgen.Workload) func(messages int) l
 			tb.Error(err)
 		}
 	})
+	return "amqp://guest:guest@" + broker.Addr().String()
+}
+
+// embeddedLoad starts a broker, and returns a function that sends so many of a
+// workload's messages through it.
+func embeddedLoad(tb testing.TB, workload loadgen.Workload) func(messages int) loadgen.Result {
+	tb.Helper()
+	url := embeddedURL(tb)
 	return func(messages int) loadgen.Result {
 		workload.Messages = messages
-		result, err := loadgen.Run(tb.Context(), "amqp://guest:guest@"+broker.Addr().String(), workload, loadgen.Options{})
+		result, err := loadgen.Run(tb.Context(), url, workload, loadgen.Options{})
 		if err != nil {
 			tb.Fatal(err)
 		}
