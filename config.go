@@ -8,6 +8,9 @@ import (
 	"runtime"
 
 	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/segment"
+	"github.com/leveretmq/leveret/segment/buffer"
+	"github.com/leveretmq/leveret/segment/vfs"
 )
 
 // Defaults and bounds of Config.
@@ -16,11 +19,13 @@ const (
 	DefaultListen       = "127.0.0.1:5672"
 	DefaultHTTPListen   = "127.0.0.1:15672"
 	DefaultJournalLimit = 256 << 20
+	DefaultDiskFloor    = 64 << 20
 	DefaultGCMinRecords = 1000
 	DefaultGCDeadRatio  = 0.5
 
 	MinMemoryBudget = 16 << 20
 	MinJournalLimit = 16 << 20
+	MinDiskFloor    = 16 << 20
 	MaxLoops        = 256
 
 	maxDefaultMemoryBudget = 512 << 20
@@ -57,6 +62,14 @@ type Config struct {
 	MemoryBudget int64
 	// JournalLimit is the most bytes that the journal takes on disk.
 	JournalLimit int64
+	// DiskFloor is the free space below which publishers are blocked. What is in
+	// memory and may yet be written counts as taken.
+	DiskFloor int64
+	// ConfirmBeforeSync has classic queues confirm a message once it is written. It then
+	// survives a crash of the broker, but a power cut can lose the last 100 ms or so.
+	ConfirmBeforeSync bool
+	// NoCompression leaves cold segments as they are.
+	NoCompression bool
 	// A segment is copied, without its dead records, when it has more than
 	// GCMinRecords records and more than GCDeadRatio of them are dead.
 	GCMinRecords int
@@ -79,6 +92,7 @@ func (c Config) resolve() (_ Config, err error) {
 	c.Loops = cmp.Or(c.Loops, min(max(runtime.GOMAXPROCS(0)-2, 1), MaxLoops))
 	c.MemoryBudget = cmp.Or(c.MemoryBudget, max(min(usableMemory()/5*2, maxDefaultMemoryBudget), MinMemoryBudget))
 	c.JournalLimit = cmp.Or(c.JournalLimit, DefaultJournalLimit)
+	c.DiskFloor = cmp.Or(c.DiskFloor, DefaultDiskFloor)
 	c.GCMinRecords = cmp.Or(c.GCMinRecords, DefaultGCMinRecords)
 	c.GCDeadRatio = cmp.Or(c.GCDeadRatio, DefaultGCDeadRatio)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
@@ -89,6 +103,8 @@ func (c Config) resolve() (_ Config, err error) {
 		return c, fmt.Errorf("the memory budget is %d bytes, and must be at least %d", c.MemoryBudget, MinMemoryBudget)
 	case c.JournalLimit < MinJournalLimit:
 		return c, fmt.Errorf("the journal limit is %d bytes, and must be at least %d", c.JournalLimit, MinJournalLimit)
+	case c.DiskFloor < MinDiskFloor:
+		return c, fmt.Errorf("the disk floor is %d bytes, and must be at least %d", c.DiskFloor, MinDiskFloor)
 	case c.GCMinRecords < 0:
 		return c, fmt.Errorf("the GC's minimum of records is %d, and cannot be negative", c.GCMinRecords)
 	case !(c.GCDeadRatio > 0 && c.GCDeadRatio <= 1):
@@ -106,4 +122,20 @@ func (c Config) resolve() (_ Config, err error) {
 		err = cmp.Or(err, broker.CheckName("virtual host", name))
 	}
 	return c, err
+}
+
+// core returns the settings of the broker itself. c has been resolved.
+func (c Config) core(onFailure func(error)) broker.Config {
+	storage := segment.Config{
+		FS: vfs.OS{}, Dir: c.DataDir, Pool: new(buffer.Pool), Logger: c.Logger,
+		MemoryBudget: c.MemoryBudget, JournalLimit: c.JournalLimit, DiskFloor: c.DiskFloor,
+		GCMinRecords: c.GCMinRecords, GCDeadRatio: c.GCDeadRatio, WriteAhead: c.ConfirmBeforeSync,
+	}
+	if !c.NoCompression {
+		storage.CPUs = c.Loops
+	}
+	return broker.Config{
+		Storage: storage, FirstUser: broker.Credentials{Name: c.FirstUser, Password: c.FirstPassword},
+		SkipUnsupported: c.SkipUnsupported, VHosts: c.VHosts, Loops: c.Loops, OnFailure: onFailure,
+	}
 }

@@ -13,9 +13,6 @@ import (
 
 	"github.com/leveretmq/leveret/admin"
 	"github.com/leveretmq/leveret/broker"
-	"github.com/leveretmq/leveret/segment"
-	"github.com/leveretmq/leveret/segment/buffer"
-	"github.com/leveretmq/leveret/segment/vfs"
 	"github.com/leveretmq/leveret/server"
 	"github.com/leveretmq/leveret/server/amqp"
 	"github.com/leveretmq/leveret/server/native"
@@ -101,16 +98,9 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 }
 
 func (b *Broker) openCore(cfg Config, definitions *broker.Definitions) (*broker.Broker, error) {
-	return broker.Open(broker.Config{
-		Storage: segment.Config{
-			FS: vfs.OS{}, Dir: cfg.DataDir, Pool: new(buffer.Pool), Logger: cfg.Logger,
-			MemoryBudget: cfg.MemoryBudget, JournalLimit: cfg.JournalLimit,
-			GCMinRecords: cfg.GCMinRecords, GCDeadRatio: cfg.GCDeadRatio,
-		},
-		FirstUser:   broker.Credentials{Name: cfg.FirstUser, Password: cfg.FirstPassword},
-		Definitions: definitions, SkipUnsupported: cfg.SkipUnsupported,
-		VHosts: cfg.VHosts, Loops: cfg.Loops, OnFailure: b.fail,
-	})
+	core := cfg.core(b.fail)
+	core.Definitions = definitions
+	return broker.Open(core)
 }
 
 // serve opens the AMQP listeners, and starts the server on them.

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"fmt"
 	"sync"
 	"unicode/utf8"
@@ -41,31 +40,25 @@ type access struct {
 	permissions int
 }
 
-func (b *Broker) restoreAccess(t *meta.Topology) error {
+func (b *Broker) restoreAccess(t *meta.Topology) {
 	a := &b.access
 	a.accounts = make(map[string]*account)
 	a.passwords = password.NewChecker(min(max(len(b.loops)/2, 1), maxHashWorkers))
 	for _, v := range t.VHosts {
 		b.addVHost(v.Name).describe(v)
 	}
-	for _, u := range t.Users {
+	restoreEach(b, &t.Users, func(u meta.User) error {
 		hash, err := password.Parse(u.PasswordHash)
 		if err != nil {
-			return fmt.Errorf("%s: user %q: %w", metaFile, u.Name, err)
+			return fmt.Errorf("user %q: %w", u.Name, err)
 		}
 		a.setUser(u.Name, hash, u.Tags)
-	}
-	for _, p := range t.Permissions {
-		if err := b.restoreRule(Permission(p)); err != nil {
-			return err
-		}
-	}
-	for _, p := range t.TopicPermissions {
-		if err := b.restoreRule(TopicPermission(p)); err != nil {
-			return err
-		}
-	}
-	return cmp.Or(b.restoreLimits(t), b.restorePolicies(t.Policies))
+		return nil
+	})
+	restoreEach(b, &t.Permissions, func(p meta.Permission) error { return b.restoreRule(Permission(p)) })
+	restoreEach(b, &t.TopicPermissions, func(p meta.TopicPermission) error { return b.restoreRule(TopicPermission(p)) })
+	b.restoreLimits(t)
+	b.restorePolicies(t)
 }
 
 func (a *access) close() {

@@ -16,7 +16,6 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -55,6 +54,7 @@ type Broker struct {
 	store  *segment.Store
 	loops  []*Loop
 	access access
+	faults []error // of the stored rows that could not be restored
 	keeper censusKeeper
 	churn  lockedMeter
 	budget budget
@@ -77,49 +77,65 @@ type Broker struct {
 	gathered    *gathering // during commitTogether
 }
 
-// Open recovers the broker that is stored in a directory, or starts a new one there.
-func Open(cfg Config) (*Broker, error) {
+func newBroker(cfg Config) *Broker {
 	b := &Broker{cfg: cfg, logger: cfg.Storage.Logger, vhosts: make(map[string]*vhost)}
 	b.budget.divide(cfg.Storage.MemoryBudget)
 	for i := range cfg.Loops {
 		b.loops = append(b.loops, &Loop{broker: b, index: i})
 	}
-	path := filepath.Join(cfg.Storage.Dir, metaFile)
-	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(cfg.Storage.FS, cfg.Storage.Dir) {
-		return nil, fmt.Errorf("%s is missing or empty, but there are stored messages beside it; nothing was changed", path)
-	}
-	db, topology, err := meta.Open(path)
-	if err != nil {
+	return b
+}
+
+// Open recovers the broker that is stored in a directory, or starts a new one there.
+func Open(cfg Config) (_ *Broker, err error) {
+	b := newBroker(cfg)
+	var topology *meta.Topology
+	if b.meta, topology, err = openMeta(cfg.Storage); err != nil {
 		return nil, err
 	}
-	b.meta, db.Intercept = db, cfg.interceptCommit
-
-	storage := cfg.Storage
-	slices.Sort(topology.Tombstones)
-	storage.Epoch = topology.Epoch
-	storage.Deleted = func(log uint64) bool {
-		_, found := slices.BinarySearch(topology.Tombstones, log>>levelBits)
-		return found
-	}
+	queues, storage := b.restoreTopology(topology), cfg.Storage
+	storage.Epoch, storage.Deleted = topology.Epoch, tombstoned(topology)
 	storage.OnProgress, storage.OnFailure = b.wakeWaiters, cfg.OnFailure
-	if b.store, err = segment.Open(storage); err != nil {
-		return nil, errors.Join(err, db.Close())
+	if len(b.faults) > 0 {
+		err = salvageable(fmt.Errorf("%s is damaged: %w", metaFile, b.faults[0]))
+	} else {
+		b.store, err = segment.Open(storage)
 	}
-	if err := b.start(topology); err != nil {
+	if err != nil {
+		b.access.close()
+		return nil, errors.Join(err, b.meta.Close())
+	}
+	if b.meta.Intercept = cfg.interceptCommit; b.meta.Intercept == nil {
+		b.meta.Intercept = b.store.Insist
+	}
+	b.restoreMessages(queues, topology.Tombstones)
+	if err = b.provision(); err == nil {
+		err = b.store.Start()
+	}
+	if err != nil {
 		_ = b.Close()
 		return nil, err
 	}
 	return b, nil
 }
 
-func (b *Broker) start(t *meta.Topology) error {
-	if err := b.restore(t); err != nil {
-		return err
+func openMeta(storage segment.Config) (*meta.DB, *meta.Topology, error) {
+	if err := segment.CheckFormat(storage.FS, storage.Dir); err != nil {
+		return nil, nil, err
 	}
-	if err := b.provision(); err != nil {
-		return err
+	path := filepath.Join(storage.Dir, metaFile)
+	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(storage.FS, storage.Dir) {
+		return nil, nil, salvageable(fmt.Errorf("%s is missing or empty, but there are stored messages beside it", path))
 	}
-	return b.store.Start()
+	db, topology, err := meta.Open(path)
+	if errors.Is(err, meta.ErrDamaged) {
+		err = salvageable(err)
+	}
+	return db, topology, err
+}
+
+func salvageable(err error) error {
+	return fmt.Errorf("%w; nothing was removed, and leveret check --salvage keeps all that can be read", err)
 }
 
 // Loops returns the broker's loops. The caller runs each on a goroutine of its own.

@@ -15,8 +15,20 @@ type confirmState struct {
 	fresh, held          bool           // which of its loop's lists the channel is in
 }
 
-// A hold keeps the publishes from a tag on unconfirmed until a batch is synced.
-type hold struct{ tag, batch uint64 }
+// A hold keeps the publishes from a tag on unconfirmed until the journal has got so far.
+type hold struct {
+	tag uint64
+	progress
+}
+
+// progress is the newest journal batches that are written, and that are synced.
+type progress struct{ written, synced uint64 }
+
+func (p progress) reaches(other progress) bool {
+	return p.written >= other.written && p.synced >= other.synced
+}
+
+func (q *Queue) isQuorum() bool { return q.quorum }
 
 // SelectConfirms makes the channel confirm each publish from now on, once it is safe.
 func (ch *Channel) SelectConfirms() error {
@@ -31,23 +43,27 @@ func (ch *Channel) SelectConfirms() error {
 
 // A confirmQueue is the channels of a loop that are owed confirms.
 type confirmQueue struct {
-	fresh             []*Channel // have published in this batch
-	held              []*Channel // wait for the journal
-	wanted, requested uint64     // journal batches
-	synced            uint64
+	fresh                      []*Channel // have published in this batch
+	held                       []*Channel // wait for the journal
+	wanted, requested, reached progress
 }
 
-func (cq *confirmQueue) pending() bool { return len(cq.held) > 0 || cq.wanted > cq.synced }
+func (cq *confirmQueue) pending() bool { return len(cq.held) > 0 || !cq.reached.reaches(cq.wanted) }
 
-// add counts a publish, which is safe when a journal batch is synced, or now for 0.
-func (cq *confirmQueue) add(ch *Channel, batch uint64, refused bool) {
+// add counts a publish, which is confirmed when a journal batch is synced or, if it
+// is early, written. For 0 that is now.
+func (cq *confirmQueue) add(ch *Channel, batch uint64, refused, early bool) {
 	c := ch.confirms
 	if c.published++; refused {
 		c.refused.Add(c.published)
 	}
-	if n := len(c.holds); batch != 0 && (n == 0 || c.holds[n-1].batch < batch) {
-		c.holds = append(c.holds, hold{c.published, batch})
-		cq.wanted = max(cq.wanted, batch)
+	needed := progress{batch, batch}
+	if early {
+		needed.synced = 0
+	}
+	if n := len(c.holds); batch != 0 && (n == 0 || !c.holds[n-1].reaches(needed)) {
+		c.holds = append(c.holds, hold{c.published, needed})
+		cq.wanted = progress{max(cq.wanted.written, needed.written), max(cq.wanted.synced, needed.synced)}
 	}
 	if !c.fresh {
 		c.fresh, cq.fresh = true, append(cq.fresh, ch)
@@ -55,20 +71,20 @@ func (cq *confirmQueue) add(ch *Channel, batch uint64, refused bool) {
 }
 
 func (cq *confirmQueue) send(store *segment.Store) {
-	if cq.wanted > cq.requested {
-		store.Commit(cq.wanted)
+	if cq.wanted != cq.requested {
+		store.Want(cq.wanted.written, cq.wanted.synced)
 		cq.requested = cq.wanted
 	}
-	if synced := store.Synced(); synced != cq.synced {
-		cq.synced = synced
+	if reached := (progress{store.Written(), store.Synced()}); reached != cq.reached {
+		cq.reached = reached
 		cq.held = slices.DeleteFunc(cq.held, func(ch *Channel) bool {
-			ch.confirms.held = ch.confirm(synced)
+			ch.confirms.held = ch.confirm(reached)
 			return !ch.confirms.held
 		})
 	}
 	for _, ch := range cq.fresh {
 		c := ch.confirms
-		if c.fresh = false; !c.held && ch.confirm(cq.synced) {
+		if c.fresh = false; !c.held && ch.confirm(cq.reached) {
 			c.held, cq.held = true, append(cq.held, ch)
 		}
 	}
@@ -76,9 +92,9 @@ func (cq *confirmQueue) send(store *segment.Store) {
 }
 
 // confirm sends the confirm that is due, and reports whether more are held.
-func (ch *Channel) confirm(synced uint64) bool {
+func (ch *Channel) confirm(reached progress) bool {
 	c, n := ch.confirms, 0
-	for n < len(c.holds) && c.holds[n].batch <= synced {
+	for n < len(c.holds) && reached.reaches(c.holds[n].progress) {
 		n++
 	}
 	c.holds = slices.Delete(c.holds, 0, n)

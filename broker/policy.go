@@ -125,21 +125,24 @@ func (l policyList) with(p *policy) policyList {
 
 func (l policyList) checkRoom() error { return checkCount("policies in a vhost", len(l), maxPolicies) }
 
-func (b *Broker) restorePolicies(rows []meta.Policy) error {
-	for _, row := range rows {
+func (b *Broker) restorePolicies(t *meta.Topology) {
+	restoreEach(b, &t.Policies, func(row meta.Policy) error {
+		if err := codec.Table(row.Definition).Validate(); err != nil {
+			return fmt.Errorf("policy %q: %w", row.Name, err)
+		}
 		p, err := Policy{row.VHost, row.Name, row.Operator, row.Pattern, row.ApplyTo, row.Priority, row.Definition}.compile()
 		v, missing := b.vhost(row.VHost)
 		if err := cmp.Or(err, missing); err != nil {
-			return fmt.Errorf("%s: policy %q: %w", metaFile, row.Name, err)
+			return fmt.Errorf("policy %q: %w", row.Name, err)
 		}
 		v.policies = v.policies.with(p)
-	}
+		return nil
+	})
 	for _, v := range b.vhosts {
 		for _, x := range v.exchanges { // the built-in ones
 			x.setTerms(v.policies.governing(x.Name, allExchanges))
 		}
 	}
-	return nil
 }
 
 // Policies returns a virtual host's policies or its operator policies, by name. An

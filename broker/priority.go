@@ -26,7 +26,7 @@ func (q *Queue) addLog(level uint8) *segment.Log {
 	for len(q.logs) <= int(level) {
 		q.logs = append(q.logs, nil)
 	}
-	owner := segment.Owner{Mutex: &q.mu, OnLoaded: q.wake, Durable: q.stored, Synced: q.quorum}
+	owner := segment.Owner{Name: q, Mutex: &q.mu, OnLoaded: q.wake, Durable: q.stored, Synced: q.quorum}
 	q.logs[level] = q.vhost.broker.store.Log(q.id<<levelBits|uint64(level), owner)
 	return q.logs[level]
 }

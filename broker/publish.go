@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"cmp"
+	"slices"
 
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/segment"
@@ -61,18 +62,19 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 	case p.large() && m.Unconfirmed:
 		return lp.enqueueLarge(p, func(uint64, bool) {}), nil
 	case p.large():
-		return lp.enqueueLarge(p, ch.published), nil
+		return lp.enqueueLarge(p, func(batch uint64, refused bool) { ch.published(batch, refused, false) }), nil
 	case m.Unconfirmed:
 		lp.enqueue(p)
 	default:
-		ch.published(lp.enqueue(p))
+		batch, refused := lp.enqueue(p)
+		ch.published(batch, refused, lp.broker.cfg.Storage.WriteAhead && !slices.ContainsFunc(p.queues, (*Queue).isQuorum))
 	}
 	return nil, nil
 }
 
-func (ch *Channel) published(batch uint64, refused bool) {
+func (ch *Channel) published(batch uint64, refused, early bool) {
 	if ch.confirms != nil {
-		ch.session.loop.confirms.add(ch, batch, refused)
+		ch.session.loop.confirms.add(ch, batch, refused, early)
 	}
 }
 

@@ -137,22 +137,23 @@ func (l Limits) changes(holder string, put func(meta.Limit) meta.Change) (change
 	return changes
 }
 
-func (b *Broker) restoreLimits(t *meta.Topology) error {
-	for _, row := range t.VHostLimits {
+func (b *Broker) restoreLimits(t *meta.Topology) {
+	restoreEach(b, &t.VHostLimits, func(row meta.Limit) error {
 		v, err := b.vhost(row.Holder)
 		if err != nil {
-			return fmt.Errorf("%s: a limit: %w", metaFile, err)
+			return fmt.Errorf("a limit: %w", err)
 		}
 		v.addLimits(Limits{row.Name: row.Value})
-	}
-	for _, row := range t.UserLimits {
+		return nil
+	})
+	restoreEach(b, &t.UserLimits, func(row meta.Limit) error {
 		u, err := b.access.account(row.Holder)
 		if err != nil {
-			return fmt.Errorf("%s: a limit: %w", metaFile, err)
+			return fmt.Errorf("a limit: %w", err)
 		}
 		u.addLimits(Limits{row.Name: row.Value})
-	}
-	return nil
+		return nil
+	})
 }
 
 // VHostLimits are the limits of one virtual host.

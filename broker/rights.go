@@ -95,7 +95,7 @@ func (b *Broker) applyRule(p rule) error {
 func (b *Broker) restoreRule(p rule) error {
 	if err := b.applyRule(p); err != nil {
 		user, vhost := p.holder()
-		return fmt.Errorf("%s: a permission of user %q in virtual host %q: %w", metaFile, user, vhost, err)
+		return fmt.Errorf("a permission of user %q in virtual host %q: %w", user, vhost, err)
 	}
 	return nil
 }

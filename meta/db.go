@@ -18,7 +18,7 @@ var ErrClosed = errors.New("metadata database is closed")
 // DB is an open database. It is safe for concurrent use.
 type DB struct {
 	// Intercept, if it is set before the first Submit, runs in place of each commit.
-	// It lets a test delay one, fail it, or cut the power around it.
+	// It may repeat one that has failed with ENOSPC, which has changed nothing.
 	Intercept func(commit func() error) error
 
 	path string
@@ -109,7 +109,7 @@ func (db *DB) write() {
 }
 
 func (db *DB) commit(changes []Change) error {
-	commit := func() error { return db.conn.transact(func() error { return db.conn.apply(changes) }) }
+	commit := func() error { return classify(db.conn.transact(func() error { return db.conn.apply(changes) })) }
 	if db.Intercept != nil {
 		return db.Intercept(commit)
 	}

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"syscall"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -19,40 +20,46 @@ var (
 )
 
 // inspect returns the schema version of the database at path, which is 0 if it
-// is missing or empty, or else the reason to refuse it. It writes to neither
-// the database nor its log. A writable connection would: even one that only
-// reads folds the log into the database when it closes.
+// is missing or empty, or else the reason to refuse it.
 func inspect(path string) (version int, err error) {
+	c, err := connectReadOnly(path)
+	if c == nil {
+		return 0, err
+	}
+	version, err = check(c)
+	return version, errors.Join(classify(err), c.close())
+}
+
+// connectReadOnly returns nil for a database that is missing or empty. It writes to
+// neither the database nor its log. A writable connection would: even one that only
+// reads folds the log into the database when it closes.
+func connectReadOnly(path string) (*conn, error) {
 	size, err := fileSize(path)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 	logSize, err := fileSize(path + "-wal")
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
 
 	parameters := "mode=ro"
 	switch {
 	case size == 0 && logSize == 0:
-		return 0, nil
+		return nil, nil
 	case size == 0:
 		// SQLite would delete the log and start afresh.
-		return 0, fmt.Errorf("%w: it is missing or empty, but its -wal file is not", ErrDamaged)
+		return nil, fmt.Errorf("%w: it is missing or empty, but its -wal file is not", ErrDamaged)
 	case size == 1:
 		// SQLite would take it for empty, and overwrite it.
-		return 0, ErrForeign
+		return nil, ErrForeign
 	case logSize == 0:
 		// Otherwise SQLite would leave an empty log and its index behind.
 		parameters += "&immutable=1"
 	}
 
 	c, err := connect(path, parameters)
-	if err != nil {
-		return 0, classify(err)
-	}
-	version, err = check(c)
-	return version, errors.Join(classify(err), c.close())
+	return c, classify(err)
 }
 
 func check(c *conn) (version int, err error) {
@@ -99,6 +106,8 @@ func classify(err error) error {
 		switch primaryCode := e.Code() & 0xff; primaryCode {
 		case sqlite3.SQLITE_NOTADB:
 			return fmt.Errorf("%w: %w", ErrForeign, err)
+		case sqlite3.SQLITE_FULL:
+			return fmt.Errorf("%w: %w", syscall.ENOSPC, err)
 		case sqlite3.SQLITE_CORRUPT:
 			return fmt.Errorf("%w: %w", ErrDamaged, err)
 		}

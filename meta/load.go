@@ -3,15 +3,20 @@ package meta
 // load reads the whole database.
 func load(c *conn) (*Topology, error) {
 	t := new(Topology)
-	for _, part := range []func(*conn) error{
-		t.loadCounters, t.loadVHosts, t.loadUsers, t.loadPermissions, t.loadTopicPermissions, t.loadLimits, t.loadPolicies,
-		t.loadExchanges, t.loadQueues, t.loadBindings, t.loadExchangeBindings, t.loadTombstones,
-	} {
+	for _, part := range t.parts() {
 		if err := part(c); err != nil {
 			return nil, err
 		}
 	}
 	return t, nil
+}
+
+// parts load one kind of row each.
+func (t *Topology) parts() []func(*conn) error {
+	return []func(*conn) error{
+		t.loadCounters, t.loadVHosts, t.loadUsers, t.loadPermissions, t.loadTopicPermissions, t.loadLimits, t.loadPolicies,
+		t.loadExchanges, t.loadQueues, t.loadBindings, t.loadExchangeBindings, t.loadTombstones,
+	}
 }
 
 func (t *Topology) loadCounters(c *conn) error {

@@ -102,9 +102,9 @@ func (s *Store) awaitBlobSpace(bytes int) (done func(), err error) {
 	return done, nil
 }
 
-// insist repeats a call for as long as it finds the disk full. That is safe for a
+// Insist repeats a call for as long as it finds the disk full. That is safe for a
 // write, which is then done again in whole, and never for a sync.
-func (s *Store) insist(call func() error) error {
+func (s *Store) Insist(call func() error) error {
 	err := call()
 	if !isFull(err) {
 		return err

@@ -148,7 +148,7 @@ func newStore(cfg Config) *Store {
 		blobSlots: make(chan struct{}, maxBlobWrites),
 		decoder:   sync.OnceValue(newDecoder),
 	}
-	s.fs, s.damage.known = vfs.Insistent(cfg.FS, s.insist), make(map[string]map[string]bool)
+	s.fs, s.damage.known = vfs.Insistent(cfg.FS, s.Insist), make(map[string]map[string]bool)
 	s.mapped.limit, s.unpacked.limit = maxMappings, int(cfg.MemoryBudget/4)
 	return s
 }
@@ -316,8 +316,8 @@ func (s *Store) fail(err error) error {
 // Commit asks for a journal batch to be synced at once. It does not wait.
 func (s *Store) Commit(batch uint64) { s.journal.Want(batch, batch) }
 
-// Write asks for a journal batch to be written at once. It does not wait.
-func (s *Store) Write(batch uint64) { s.journal.Want(batch, 0) }
+// Want asks for one journal batch to be written, and one to be synced. It does not wait.
+func (s *Store) Want(written, synced uint64) { s.journal.Want(written, synced) }
 
 // Written is the newest journal batch that would survive a crash of the process.
 func (s *Store) Written() uint64 { return s.journal.Written() }

@@ -12,6 +12,7 @@ import (
 // and a *cli.Process. An error can choose the exit code as a kong.ExitCoder.
 type commands struct {
 	Serve   settings       `cmd:"" help:"Run the broker."`
+	Check   checkCommand   `cmd:"" help:"Verify the data directory of a stopped broker, or salvage it."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 

@@ -119,7 +119,7 @@ func setTOML(field, value any) error {
 		suits, want = isInteger, "an integer, without quotes"
 	case *ratio:
 		suits, want = isFloat || isInteger, "a number, without quotes"
-	case *memoryBudget, *journalLimit:
+	case *memoryBudget, *journalLimit, *diskFloor:
 		suits, want = isString || isInteger, `a size such as "512MiB", or an integer of bytes`
 	}
 	if !suits {

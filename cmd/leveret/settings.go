@@ -22,6 +22,9 @@ type settings struct {
 	Loops        count           `placeholder:"N" help:"Event loops (default: one for each usable CPU)."`
 	MemoryBudget memoryBudget    `placeholder:"SIZE" help:"Memory for messages (default: the smaller of 512 MiB and 40% of the memory available)."`
 	JournalLimit journalLimit    `placeholder:"SIZE" default:"${journal_limit}" help:"Largest size of the journal (default: ${default})."`
+	DiskFloor    diskFloor       `placeholder:"SIZE" default:"${disk_floor}" help:"Free space below which publishers are blocked (default: ${default})."`
+	ConfirmAfter confirmAfter    `placeholder:"STEP" default:"sync" help:"Either sync or write, with which a power cut can lose what classic queues have confirmed (default: ${default})."`
+	Compression  compression     `placeholder:"KIND" default:"zstd" help:"For the cold middle of a backlog: zstd or off (default: ${default})."`
 	GCMinRecords count           `placeholder:"N" default:"${gc_min_records}" help:"Records that a segment must exceed to be compacted (default: ${default})."`
 	GCDeadRatio  ratio           `placeholder:"RATIO" default:"${gc_dead_ratio}" help:"Dead share that a segment must exceed to be compacted (default: ${default})."`
 	LogLevel     logLevel        `placeholder:"LEVEL" default:"info" help:"One of debug, info, warn and error (default: ${default})."`
@@ -48,6 +51,7 @@ var defaults = kong.Vars{
 	"listen":         leveret.DefaultListen,
 	"http_listen":    leveret.DefaultHTTPListen,
 	"journal_limit":  humanize.IBytes(leveret.DefaultJournalLimit),
+	"disk_floor":     humanize.IBytes(leveret.DefaultDiskFloor),
 	"gc_min_records": strconv.Itoa(leveret.DefaultGCMinRecords),
 	"gc_dead_ratio":  strconv.FormatFloat(leveret.DefaultGCDeadRatio, 'g', -1, 64),
 }
@@ -77,6 +81,7 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 		GCDeadRatio:  float64(s.GCDeadRatio),
 		Logger:       slog.New(handler),
 
+		DiskFloor: int64(s.DiskFloor), ConfirmBeforeSync: s.ConfirmAfter == "write", NoCompression: s.Compression == leveret.Off,
 		FirstUser: s.FirstUser, FirstPassword: s.FirstPassword,
 		Definitions: s.Definitions, SkipUnsupported: s.DefinitionsSkipUnsupported,
 		TLS: leveret.TLSConfig{

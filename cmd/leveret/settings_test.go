@@ -52,7 +52,7 @@ func checkConfig(t *testing.T, s settings, want leveret.Config) {
 func defaultConfig() leveret.Config {
 	return leveret.Config{
 		DataDir: "./data", Listen: "127.0.0.1:5672", HTTPListen: "127.0.0.1:15672",
-		JournalLimit: 256 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
+		JournalLimit: 256 << 20, DiskFloor: 64 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
 	}
 }
 
@@ -86,6 +86,9 @@ vhost = ["a", "b"]
 loops = 3
 memory_budget = "1.5 GiB"
 journal-limit = 33554432
+disk-floor = "1GiB"
+confirm-after = "write"
+compression = "off"
 gc-min-records = 7
 gc_dead_ratio = 0.25
 log-level = "warn"
@@ -94,9 +97,10 @@ log-format = "json"
 	for name, s := range map[string]sources{
 		"flags": {flags: `--data-dir /srv/mq --listen :1 --http-listen [::1]:2 --vhost a --vhost b --loops 3
 			--memory-budget 1.5GiB --journal-limit 33554432 --gc-min-records 7 --gc-dead-ratio 0.25
-			--log-level warn --log-format json`},
+			--disk-floor 1GiB --confirm-after write --compression off --log-level warn --log-format json`},
 		"variables": {variables: `LEVERET_DATA_DIR=/srv/mq LEVERET_LISTEN=:1 LEVERET_HTTP_LISTEN=[::1]:2
 			LEVERET_VHOST=a,b LEVERET_LOOPS=3 LEVERET_MEMORY_BUDGET=1536MiB LEVERET_JOURNAL_LIMIT=32Mi
+			LEVERET_DISK_FLOOR=1GiB LEVERET_CONFIRM_AFTER=write LEVERET_COMPRESSION=off
 			LEVERET_GC_MIN_RECORDS=7 LEVERET_GC_DEAD_RATIO=0.25 LEVERET_LOG_LEVEL=WARN LEVERET_LOG_FORMAT=json`},
 		"file":              {file: file},
 		"file from Windows": {file: "\uFEFF" + strings.ReplaceAll(file, "\n", "\r\n")},
@@ -106,6 +110,7 @@ log-format = "json"
 			checkConfig(t, got, leveret.Config{
 				DataDir: "/srv/mq", Listen: ":1", HTTPListen: "[::1]:2", VHosts: []string{"a", "b"}, Loops: 3,
 				MemoryBudget: 1536 << 20, JournalLimit: 32 << 20, GCMinRecords: 7, GCDeadRatio: 0.25,
+				DiskFloor: 1 << 30, ConfirmBeforeSync: true, NoCompression: true,
 			})
 			var logs strings.Builder
 			logger := got.config(&logs).Logger

@@ -105,6 +105,12 @@ func (l *journalLimit) UnmarshalText(text []byte) error {
 	return parseSize((*int64)(l), string(text), leveret.MinJournalLimit)
 }
 
+type diskFloor int64
+
+func (f *diskFloor) UnmarshalText(text []byte) error {
+	return parseSize((*int64)(f), string(text), leveret.MinDiskFloor)
+}
+
 func parseSize(size *int64, text string, minBytes uint64) error {
 	n, err := humanize.ParseBytes(text)
 	// ParseBytes drops commas, and so would read 1,5GiB as 15 GiB.
@@ -140,9 +146,19 @@ func (f *logFormat) UnmarshalText(text []byte) error {
 
 type clientCert string
 
-func (c *clientCert) UnmarshalText(text []byte) error {
-	if *c = clientCert(text); *c != "optional" && *c != "required" {
-		return fmt.Errorf("%q is not optional or required", text)
+func (c *clientCert) UnmarshalText(text []byte) error { return either(c, text, "optional", "required") }
+
+type confirmAfter string
+
+func (c *confirmAfter) UnmarshalText(text []byte) error { return either(c, text, "sync", "write") }
+
+type compression string
+
+func (c *compression) UnmarshalText(text []byte) error { return either(c, text, "zstd", leveret.Off) }
+
+func either[Word ~string](word *Word, text []byte, one, other Word) error {
+	if *word = Word(text); *word != one && *word != other {
+		return fmt.Errorf("%q is not %s or %s", text, one, other)
 	}
 	return nil
 }
