@@ -9,6 +9,7 @@ type IDChannel struct {
 	source   uuidSource
 	place    placeID
 	receipts receiptList
+	charged  int // the bytes of those that the session is charged for
 }
 
 // PublishWithID is Publish for a message whose properties, which may be empty, lack
@@ -62,5 +63,22 @@ func (ch *IDChannel) SettleByID(queue, id []byte, multiple bool, outcome Outcome
 	if !ok {
 		return errorf(NotFound, "this channel has no unacknowledged message with id %q from queue '%s'", string(id), string(queue))
 	}
+	ch.ChargeReceipts()
 	return ch.Settle(tag, multiple, outcome)
+}
+
+// ChargeReceipts counts what the channel keeps of ids against the memory budget. Its
+// sink calls it after a Handover.
+func (ch *IDChannel) ChargeReceipts() {
+	if size := ch.receipts.bytes(); size != ch.charged {
+		ch.session.hold(int64(size - ch.charged))
+		ch.charged = size
+	}
+}
+
+// Close is Channel.Close.
+func (ch *IDChannel) Close() {
+	ch.receipts = receiptList{}
+	ch.ChargeReceipts()
+	ch.Channel.Close()
 }

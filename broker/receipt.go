@@ -29,6 +29,17 @@ type receipt struct {
 // A chain is the entries that have one hash, oldest first.
 type chain struct{ first, last int }
 
+// About what an entry takes, and its place in the map.
+const receiptBytes, chainBytes = 40, 48
+
+// bytes goes by capacity, which seldom changes.
+func (l *receiptList) bytes() int {
+	if l.chains == nil {
+		return cap(l.entries)*receiptBytes + cap(l.ids)
+	}
+	return cap(l.entries)*(receiptBytes+chainBytes) + cap(l.ids)
+}
+
 // receiptSeed keeps publishers from choosing ids that collide.
 var receiptSeed = maphash.MakeSeed()
 
@@ -164,4 +175,7 @@ func (l *receiptList) compact() {
 		l.entries[i].at, size = size, size+n
 	}
 	l.ids, l.start, l.indexed = l.ids[:size], 0, 0
+	if l.count*8 < cap(l.entries) && cap(l.entries) > 8*maxIdleUnacked {
+		l.entries, l.ids, l.chains = slices.Clone(l.entries), slices.Clone(l.ids), nil
+	}
 }

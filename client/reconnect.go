@@ -13,7 +13,7 @@ const firstBackoff = 50 * time.Millisecond
 
 // errContended wraps a refusal that may pass when the broker notices that the old
 // connection is gone.
-var errContended = errors.New("leveret: waiting for an exclusive queue or subscription")
+var errContended = errors.New("leveret: waiting for the broker to drop the old connection")
 
 // supervise replaces each link that is lost, until the Conn ends.
 func (c *Conn) supervise(l *link) {
@@ -113,7 +113,7 @@ func (c *Conn) restore(ctx context.Context, l *link, patient bool) (refusals []e
 		case err == nil:
 		case l.err != nil || ctx.Err() != nil || errors.Is(err, ErrBusy):
 			return nil, err
-		case patient && n.subscription != nil && n.subscription.contended(err):
+		case patient && n.contended(err):
 			return nil, errors.Join(errContended, err)
 		default:
 			n.end(err)
@@ -122,9 +122,14 @@ func (c *Conn) restore(ctx context.Context, l *link, patient bool) (refusals []e
 	return refusals, l.err
 }
 
-// contended reports whether the old connection may be why the subscription is refused:
-// it still has the queue to itself, or has just taken an auto-delete queue with it.
-func (s *Subscription) contended(err error) bool {
+// contended reports whether the old connection may be why the lane is refused: it still
+// counts against the user's limit on channels or has the queue to itself, or it has just
+// taken an auto-delete queue with it.
+func (n *lane) contended(err error) bool {
+	s := n.subscription
+	if s == nil || errors.Is(err, ErrNotAllowed) {
+		return errors.Is(err, ErrNotAllowed)
+	}
 	return s.request.Exclusive && errors.Is(err, ErrAccessRefused) ||
-		s.lane.conn.topology.autoDeletes(s.queue) && errors.Is(err, ErrNotFound)
+		n.conn.topology.autoDeletes(s.queue) && errors.Is(err, ErrNotFound)
 }

@@ -99,6 +99,7 @@ func (ch *channel) settle(h wire.Header, arguments []byte) error {
 // Deliver implements broker.Sink.
 func (ch *channel) Deliver(consumerTag string, firstTag uint64, records []broker.Record) {
 	ch.conn.conn.Shield(func() { ch.deliver(consumerTag, firstTag, records) })
+	ch.broker.ChargeReceipts()
 }
 
 func (ch *channel) deliver(consumerTag string, firstTag uint64, records []broker.Record) {

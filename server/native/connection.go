@@ -158,6 +158,11 @@ func (c *connection) reply(h wire.Header, result wire.Fields) {
 	}
 }
 
+// signal sends a notice that has nothing to explain.
+func (c *connection) signal(typ wire.Type) {
+	c.conn.Send(wire.AppendResult(c.conn.Space(wire.StatusSize), wire.Header{Type: typ}, nil))
+}
+
 // refuse sends an error response, or a notice.
 func (c *connection) refuse(h wire.Header, err error) {
 	e := server.Explain(err)
@@ -189,7 +194,7 @@ func (c *connection) Held() (bytes int) {
 func (c *connection) Tick(now time.Time) {
 	c.checkAckTimeouts()
 	if c.watchdog.Tick(now) {
-		c.conn.Send(wire.AppendResult(c.conn.Space(wire.StatusSize), wire.Header{Type: wire.TypeHeartbeat}, nil))
+		c.signal(wire.TypeHeartbeat)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 type login struct {
 	user, vhost string
 	session     *broker.Session
+	blocked     bool
 }
 
 func (c *connection) open(h wire.Header, arguments []byte) error {
@@ -31,11 +32,11 @@ func (c *connection) open(h wire.Header, arguments []byte) error {
 	case len(m.User) == 0 && c.conn.CertifiedName() == "":
 		return fault(codec.AccessRefused, "a login without a user name needs a verified client certificate that names a user")
 	}
-	name, vhost, heartbeat := string(m.User), string(m.VHost), time.Duration(m.Heartbeat)*time.Second
+	name, vhost, peer := string(m.User), string(m.VHost), describe(&m)
 	finish := func(user broker.User, err error) {
 		if err != nil {
 			c.refuse(h, c.hideLoginFailure(name, err))
-		} else if err := c.openChannel(h.Channel, user, vhost, heartbeat); err != nil {
+		} else if err := c.openChannel(h.Channel, user, vhost, peer); err != nil {
 			c.refuse(h, err)
 		} else {
 			c.reply(h, nil)
@@ -50,6 +51,18 @@ func (c *connection) open(h wire.Header, arguments []byte) error {
 	return nil
 }
 
+// describe returns what operators see of the client, in AMQP's terms.
+func describe(m *wire.Open) broker.Peer {
+	peer := broker.Peer{Protocol: "Leveret", Mechanism: "PLAIN", Heartbeat: time.Duration(m.Heartbeat) * time.Second, ChannelMax: maxChannels}
+	if len(m.User) == 0 {
+		peer.Mechanism = "EXTERNAL"
+	}
+	if len(m.Name) > 0 {
+		peer.Properties = peer.Properties.AppendValue("connection_name", codec.StringValue(m.Name))
+	}
+	return peer
+}
+
 // hideLoginFailure logs why a login failed, and returns what the client may know of it.
 func (c *connection) hideLoginFailure(name string, err error) error {
 	c.logger.Warn("login refused", "client", c.conn.RemoteAddr().String(), "user", name, "reason", err)
@@ -59,15 +72,10 @@ func (c *connection) hideLoginFailure(name string, err error) error {
 	return fault(codec.AccessRefused, "the login of user %q was refused; the broker's log says why", name)
 }
 
-func (c *connection) openChannel(id uint16, user broker.User, vhost string, heartbeat time.Duration) error {
-	first := len(c.logins) == 0
-	l, err := c.loginFor(user, vhost, heartbeat)
+func (c *connection) openChannel(id uint16, user broker.User, vhost string, peer broker.Peer) error {
+	l, err := c.loginFor(user, vhost, peer)
 	if err != nil {
 		return err
-	}
-	if first {
-		c.watchdog.Heartbeat = heartbeat
-		c.watchdog.LoggedIn()
 	}
 	ch := &channel{id: id, conn: c, login: l}
 	if ch.broker.Channel, err = l.session.OpenChannel(ch); err != nil {
@@ -78,7 +86,7 @@ func (c *connection) openChannel(id uint16, user broker.User, vhost string, hear
 	return ch.broker.SelectConfirms()
 }
 
-func (c *connection) loginFor(user broker.User, vhost string, heartbeat time.Duration) (_ *login, err error) {
+func (c *connection) loginFor(user broker.User, vhost string, peer broker.Peer) (_ *login, err error) {
 	for _, l := range c.logins {
 		if l.user == user.Name() && l.vhost == vhost {
 			return l, l.session.CheckEntry()
@@ -91,14 +99,31 @@ func (c *connection) loginFor(user broker.User, vhost string, heartbeat time.Dur
 	if l.session, err = c.conn.Loop().OpenSession(user, vhost, func(reason string) { c.evict(l, reason) }); err != nil {
 		return nil, err
 	}
-	peer := broker.Peer{Protocol: "Leveret", Heartbeat: heartbeat, ChannelMax: maxChannels}
-	if len(c.logins) > 0 {
+	if len(c.logins) == 0 {
+		c.watchdog.Heartbeat = peer.Heartbeat
+		c.watchdog.LoggedIn()
+	} else {
 		peer.Name, peer.Heartbeat = " as "+l.user+" in "+vhost, c.watchdog.Heartbeat
 	}
 	c.conn.Register(l.session, peer)
+	l.session.OnBlocked(func(reason string) { c.setBlocked(l, reason) })
 	c.logger.Debug("connection opened", "client", c.conn.RemoteAddr().String(), "vhost", vhost)
 	c.logins = append(c.logins, l)
 	return l, nil
+}
+
+// setBlocked tells the client when the first of its logins is blocked, and when none is any more.
+func (c *connection) setBlocked(l *login, reason string) {
+	was := l.blocked
+	l.blocked = false
+	others := slices.ContainsFunc(c.logins, func(other *login) bool { return other.blocked })
+	switch l.blocked = reason != ""; {
+	case others || l.blocked == was:
+	case l.blocked:
+		c.refuse(wire.Header{Type: wire.TypeBlocked}, fault(codec.ResourceError, "%s", reason))
+	default:
+		c.signal(wire.TypeUnblocked)
+	}
 }
 
 // evict ends a login, and the connection if that has no other.
@@ -113,6 +138,7 @@ func (c *connection) evict(l *login, reason string) {
 			ch.fail(err)
 		}
 	}
+	c.setBlocked(l, "")
 	l.session.Close()
 	c.logins = slices.DeleteFunc(c.logins, func(other *login) bool { return other == l })
 }
