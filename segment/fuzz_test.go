@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/vfs"
 	"github.com/leveretmq/leveret/segment/vfs/vfstest"
 )
@@ -68,6 +69,36 @@ func FuzzCheckpoint(f *testing.F) {
 		}
 		if second, err := decodeCheckpoint(first.encode()); err != nil || !reflect.DeepEqual(first, second) {
 			t.Fatalf("%+v came back as %+v, %v", first, second, err)
+		}
+	})
+}
+
+// FuzzBlock makes its input the records of a block that passes its checksums, and
+// then overwrites a part of that.
+func FuzzBlock(f *testing.F) {
+	sample := appendRecord(make([]byte, 0, 200), flagPersistent, 7, 9, []byte("envelope"), []byte("body"))
+	f.Add(sample, uint8(1), uint16(0), []byte{})
+	f.Add(slices.Concat(sample, sample), uint8(2), uint16(blockHeaderSize+5), []byte{0xFF})
+	encoder, store := newEncoder(), newStore(testConfig(vfstest.New(), 1))
+	store.damage.silent = true
+	f.Fuzz(func(t *testing.T, records []byte, count uint8, at uint16, patch []byte) {
+		p := packer{encoder: encoder, records: slices.Clone(records), count: int(count), last: everything.Last}
+		data := p.appendBlock(make([]byte, fileHeaderSize))
+		copy(data[fileHeaderSize+int(at)%(len(data)-fileHeaderSize):], patch)
+		clear(store.damage.known)
+		store.damage.found = nil
+		file := &view{log: &Log{store: store}, buf: buffer.Wrap(data, func() {}), size: len(data), seqs: everything}
+		v := file.unpack(0, 1)
+		defer v.buf.Release()
+		seen, offset := 0, 0
+		for r, end := v.next(fileHeaderSize); r != nil; r, end = v.next(end) {
+			if want := recordAt(records, offset); !bytes.Equal(r.envelope(), want.envelope()) || !bytes.Equal(r.body(), want.body()) {
+				t.Fatalf("record %d is %x; want %x", seen, r, want)
+			}
+			seen, offset = seen+1, offset+len(r)
+		}
+		if seen != int(count) && (seen > 0 || len(store.damage.found) == 0) {
+			t.Fatalf("read %d of %d records, and reported %v", seen, count, store.damage.found)
 		}
 	})
 }

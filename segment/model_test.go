@@ -38,7 +38,7 @@ func TestStoreMatchesItsModelThroughRestartsAndPowerCuts(t *testing.T) {
 			"": m.compare, "append": m.append, "append more": m.append, "take": m.take, "take more": m.take,
 			"peek": m.peek, "fetch": m.fetch, "settle": m.settle, "settle more": m.settle, "return": m.giveBack,
 			"count": m.count, "drop": m.drop, "spill": m.spill, "work": m.work, "flush": m.flush,
-			"make holes": m.makeHoles, "reopen": m.reopen, "crash": m.crash,
+			"browse": m.browse, "compress": m.compress, "back up": m.backUp, "make holes": m.makeHoles, "reopen": m.reopen, "crash": m.crash,
 		})
 		m.drain(t)
 	})
@@ -216,6 +216,73 @@ func (m *model) peek(t *rapid.T) {
 	}
 }
 
+func (m *model) browse(t *rapid.T) {
+	q, from := m.pick(t), uint64(0)
+	for _, want := range q.where(false) {
+		if got, ok := q.read(func(b *Batch) Status { return q.Browse(from, b) }); !ok || got != want.delivery {
+			t.Fatalf("log %d showed %+v, %v; want %+v", q.id, got, ok, want.delivery)
+		}
+		from = want.seq + 1
+	}
+	if got, ok := q.read(func(b *Batch) Status { return q.Browse(from, b) }); ok {
+		t.Fatalf("log %d showed %+v past its end", q.id, got)
+	}
+}
+
+func (m *model) compress(t *rapid.T) {
+	m.append(t)
+	for _, q := range m.queues {
+		must(t, q.spill(blobSources{}))
+	}
+	m.rig.lookAround() // so that no cursor seems to be moving
+	m.rig.compressAll()
+}
+
+// backUp expects a snapshot to hold just what is live, also after more work.
+func (m *model) backUp(t *rapid.T) {
+	sn, err := m.rig.Snapshot()
+	must(t, err)
+	defer sn.Close()
+	want := make(map[uint64][]int)
+	for _, q := range m.queues {
+		for _, msg := range q.live {
+			if msg.batch != 0 {
+				want[q.id] = append(want[q.id], msg.number)
+			}
+		}
+	}
+	m.makeHoles(t)
+	m.rig.pass(firstPass)
+	r := openRig(t, m.config(unarchive(t, sn)))
+	defer r.close()
+	for _, q := range m.queues[:2] {
+		if got := numbers(r.durable(q.id).takeAll()); !slices.Equal(got, want[q.id]) {
+			t.Fatalf("the copy of log %d has %v; want %v", q.id, got, want[q.id])
+		}
+	}
+}
+
+// wantRebuilt loses the checkpoint of a copy, perhaps with a crash in the rebuild. That
+// may bring settled messages back, and must lose no other.
+func (m *model) wantRebuilt(t *rapid.T) {
+	fs := m.fs.Clone()
+	must(t, fs.RemoveAll("/"+checkpointFile))
+	fs = interrupt(t, fs, func() {}, func() { openIdle(t, m.config(fs)).close() })
+	r := openRig(t, m.config(fs))
+	defer r.close()
+	for _, q := range m.queues {
+		got := numbers(r.queue(q.id, q.durable, q.synced).takeAll())
+		if !slices.IsSorted(got) || len(slices.Compact(slices.Clone(got))) < len(got) {
+			t.Fatalf("rebuilt, log %d has %v", q.id, got)
+		}
+		for _, msg := range q.live {
+			if !slices.Contains(got, msg.number) {
+				t.Fatalf("rebuilt, log %d lost %+v", q.id, *msg)
+			}
+		}
+	}
+}
+
 func (m *model) fetch(t *rapid.T) {
 	q, held := m.pickHeld(t)
 	for _, want := range held {
@@ -368,6 +435,7 @@ func (m *model) crash(t *rapid.T) {
 		})
 	}
 	m.learnSurvivors(t, synced)
+	m.wantRebuilt(t)
 	m.open(t)
 }
 
