@@ -49,9 +49,20 @@ billing.# got billing.error, billing.card.declined
 invoices after rollback: 0
 invoices after commit: 1
 invoice for order 17`},
+		{"native", "python3", "native-python/client.py", `
+binding #.# got status 406
+order.paid was queued
+user.joined was dropped
+order.shipped was queued
+got order.paid 17
+got order.shipped 17
+left 0`},
 		{"amqp-tools", "sh", "amqp-tools/pipeline.sh", "ONE\nTWO\nthree\nleft 0"},
 	} {
 		t.Run(example.client, func(t *testing.T) {
+			if example.client == "native" && externalURL != "" {
+				t.Skip("only Leveret speaks the native protocol")
+			}
 			got := run(t, newBroker(t), example.runner+" ../../examples/"+example.path, nil)
 			if want := strings.TrimSpace(example.want); got != want {
 				t.Errorf("printed:\n%s\n\nwant:\n%s", got, want)
