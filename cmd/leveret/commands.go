@@ -14,6 +14,8 @@ type commands struct {
 	Serve   settings       `cmd:"" help:"Run the broker."`
 	Check   checkCommand   `cmd:"" help:"Verify the data directory of a stopped broker, or salvage it."`
 	Version versionCommand `cmd:"" help:"Print the version."`
+
+	cli.Commands `embed:""`
 }
 
 type versionCommand struct{}

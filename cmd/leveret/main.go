@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,14 +10,12 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/leveretmq/leveret/internal/cli"
 )
 
 const (
-	exitFailure = 1 // the broker could not start, go on or stop, or a command failed
-	exitUsage   = 2 // a command or setting is wrong
+	exitFailure = cli.ExitFailure
+	exitUsage   = cli.ExitUsage
 )
 
 func main() {
@@ -45,14 +42,10 @@ func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) 
 		return 0
 	}
 	report(stderr, err)
-	var coder kong.ExitCoder
-	if errors.As(err, &coder) {
-		return coder.ExitCode()
-	}
-	return exitFailure
+	return cli.ExitCode(err)
 }
 
 // report writes err as one line, even if it joins several errors.
 func report(w io.Writer, err error) {
-	fmt.Fprintln(w, "leveret:", strings.ReplaceAll(err.Error(), "\n", "; "))
+	fmt.Fprintln(w, "leveret:", cli.Printable(cli.WithoutPasswords(strings.ReplaceAll(err.Error(), "\n", "; "))))
 }

@@ -105,7 +105,7 @@ type fields map[string]any
 // file, and the file over defaults. A bad value is an error even if it loses.
 func parse(args, environ []string) (invocation, error) {
 	var cli commands
-	parser, err := kong.New(&cli, defaults,
+	parser, err := kong.New(&cli, defaults, kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Name("leveret"), kong.Description("Leveret is an AMQP 0-9-1 message broker."))
 	if err != nil {
 		return invocation{}, err

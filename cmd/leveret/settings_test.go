@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/leveretmq/leveret"
+	"github.com/leveretmq/leveret/internal/cli"
 )
 
 // sources is what a user gave: flags and variables separated by spaces, and the
@@ -161,7 +162,7 @@ func TestPasswordFileIsOneLineFromAnyEditor(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "secret")
 	for text, want := range map[string]string{
 		"a b": "a b", "a b\n": "a b", "\uFEFFa b\r\n": "a b", " a \n\n": " a ",
-		"": "", "\n": "", "a\nb": "", "\xff\xfea\x00": "", strings.Repeat("a", maxSecretBytes+1): "",
+		"": "", "\n": "", "a\nb": "", "\xff\xfea\x00": "", strings.Repeat("a", cli.MaxSecretBytes+1): "",
 	} {
 		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 			t.Fatal(err)

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/leveretmq/leveret/internal/cli"
 )
 
 const variablePrefix = "LEVERET_"
@@ -22,11 +24,14 @@ func variableName(flag string) string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// readVariables returns the variables that are meant for Leveret and not empty.
+// readVariables returns the variables that are meant for serve and not empty.
 func readVariables(environ []string) map[string]string {
 	variables := make(map[string]string)
 	for _, pair := range environ {
 		name, value, _ := strings.Cut(pair, "=")
+		if slices.Contains(cli.Variables, name) {
+			continue // of the commands that talk to a broker
+		}
 		if strings.HasPrefix(name, variablePrefix) && value != "" && !serviceLink.MatchString(pair) {
 			variables[name] = value
 		}
