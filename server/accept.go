@@ -27,16 +27,19 @@ const (
 	crowdedHandshakeTimeout = time.Second
 )
 
-func maxConnections() int64 {
+// maxConnections follows the limit on open files, which can be changed while the process runs.
+func (s *Server) maxConnections() int64 {
 	var limit unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // it cannot fail for this resource
 	descriptors := int64(min(limit.Cur, 1<<30))
-	return max(descriptors-reservedDescriptors, descriptors/4)
+	most := min(max(descriptors-reservedDescriptors, descriptors/4), s.cfg.Broker.MemoryUse().Budget/connectionBytes)
+	s.maxConns.Store(most)
+	return most
 }
 
 // crowded reports whether the server is nearly full, so that silent clients may be
 // keeping others out.
-func (s *Server) crowded() bool { return s.conns.Load() > s.maxConns/8*7 }
+func (s *Server) crowded() bool { return s.conns.Load() > s.maxConns.Load()/8*7 }
 
 // accept passes each socket, counted as a connection, to admit.
 func (s *Server) accept(listener net.Listener, admit func(net.Conn)) {
@@ -48,8 +51,8 @@ func (s *Server) accept(listener net.Listener, admit func(net.Conn)) {
 		case err != nil:
 			s.complain("cannot accept a connection", "error", err)
 			time.Sleep(acceptRetryDelay)
-		case s.conns.Add(1) > s.maxConns:
-			s.complain("connection refused: raise the limit on open files, or the memory budget, to allow more", "connections", s.maxConns)
+		case s.conns.Add(1) > s.maxConnections():
+			s.complain("connection refused: raise the limit on open files, or the memory budget, to allow more", "connections", s.maxConns.Load())
 			s.turnAway(socket)
 		default:
 			admit(socket)

@@ -24,6 +24,9 @@ const (
 	bodyTimeout  = 60 * time.Second
 	stallTimeout = 3 * time.Second
 
+	// partBytes is the size of a slice, of which a body in small frames needs many.
+	partBytes = 24
+
 	// youngest is added to the age of what a connection holds, so that size counts from the start.
 	youngest = 10 * time.Millisecond
 )
@@ -70,7 +73,7 @@ func (c *Conn) account() {
 	if !c.closed {
 		held = c.handler.Held() + c.carryBytes() - connectionBytes
 		if c.out != nil {
-			held += c.out.ownBytes
+			held += c.out.ownBytes + len(c.out.parts)*partBytes
 		}
 		if c.tunnel != nil && c.tunnel.wire.sealed != nil {
 			held += cap(c.tunnel.wire.sealed.B)

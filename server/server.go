@@ -51,7 +51,7 @@ type Server struct {
 	engine   *engine
 	loops    []*loop
 	conns    atomic.Int64
-	maxConns int64
+	maxConns atomic.Int64 // at the last accept
 
 	heldBytes atomic.Int64 // see holding
 	heldLimit int64
@@ -71,8 +71,7 @@ type Server struct {
 // The listeners are the server's from then on, also after an error.
 func Start(cfg Config) (*Server, error) {
 	s := &Server{cfg: cfg, enrolling: make(chan struct{}, maxEnrolling)}
-	budget := cfg.Broker.MemoryUse().Budget
-	s.maxConns, s.heldLimit = min(maxConnections(), budget/connectionBytes), max(budget/4, minHeldLimit)
+	s.heldLimit = max(cfg.Broker.MemoryUse().Budget/4, minHeldLimit)
 	s.running, s.stop = context.WithCancel(context.Background())
 	for _, work := range cfg.Broker.Loops() {
 		lp := &loop{server: s, work: work, conns: make(map[*Conn]struct{})}

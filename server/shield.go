@@ -48,29 +48,30 @@ func confined() bool {
 		frame, more = frames.Next()
 		if name, ours := strings.CutPrefix(frame.Function, module); name == "server.(*Conn).Shield" {
 			return true
-		} else if ours && !lockFree(name) {
+		} else if ours && !harmless(name) {
 			return false
 		}
 	}
 	return false
 }
 
-// lockFreeInBroker are the functions of the broker that parse a client's message.
+// harmlessInBroker are the functions of the broker that parse a client's message.
 // Any other may hold a lock, so new code is safe by default. A test checks that
 // neither these nor the packages below take one.
-var lockFreeInBroker = []string{
+var harmlessInBroker = []string{
 	"(*Channel).Publish", "(*Channel).interpret", "(*Channel).giveBack", "(*Channel).addressReply", "(*Loop).pack",
 	"(*draft).readCopies", "(*draft).edit", "(*draft).note", "(*envelope).appendTo",
 	"(*IDChannel).PublishWithID", "(*Handover).Identify", "(*placeID).of", "(*receiptList).add",
 	"OpenEnvelope", "cutNotes", "parseExpiration", "without",
 }
 
-func lockFree(function string) bool {
+func harmless(function string) bool {
 	if name, ok := strings.CutPrefix(function, "broker."); ok {
 		name, _, _ = strings.Cut(name, "-range") // the body of a loop over a function
-		return slices.Contains(lockFreeInBroker, name)
+		return slices.Contains(harmlessInBroker, name)
 	}
-	return strings.HasPrefix(function, "codec") || strings.HasPrefix(function, "server") && !strings.Contains(function, "writeWatcher")
+	locks := strings.Contains(function, "writeWatcher") || strings.Contains(function, "installDoorbell")
+	return strings.HasPrefix(function, "codec") || strings.HasPrefix(function, "server") && !locks
 }
 
 // expel stops reading at once, and has the handler close the connection with an
@@ -93,4 +94,5 @@ func (c *Conn) sayExpelled() {
 		c.Abort(cause)
 	}
 	c.updatePlug()
+	c.account()
 }

@@ -130,10 +130,10 @@ func TestSmallPartsAreGatheredIntoFullRecords(t *testing.T) {
 }
 
 func TestSilentClientsGiveWayToANewOne(t *testing.T) {
-	if maxConnections() < 3*maxHandshakes {
+	r := newRig(t, true)
+	if r.maxConnections() < 3*maxHandshakes {
 		t.Skip("the limit on open files is too low")
 	}
-	r := newRig(t, true)
 	first := r.dial(r.cfg.TLSListener)
 	for range maxHandshakes - 1 {
 		r.dial(r.cfg.TLSListener)

@@ -49,3 +49,18 @@ func TestAWrappedBufferIsFreedOnceAndThenPanics(t *testing.T) {
 	}()
 	b.Release()
 }
+
+func TestBufferCountsOnceHoweverOftenItIsPinned(t *testing.T) {
+	const size = 5 << 20
+	var pool Pool
+	b := pool.Append(nil, make([]byte, size))
+	b.Pin()
+	b.Pin()
+	b.Release()
+	if b.Unpin(); pool.PinnedBytes() != size || pool.UsedBytes() != size || b.B[size-1] != 0 {
+		t.Errorf("%d bytes are pinned, and %d used", pool.PinnedBytes(), pool.UsedBytes())
+	}
+	if b.Unpin(); pool.PinnedBytes() != 0 || pool.UsedBytes() != 0 {
+		t.Errorf("in the end %d bytes are pinned, and %d used", pool.PinnedBytes(), pool.UsedBytes())
+	}
+}

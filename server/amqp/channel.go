@@ -75,6 +75,7 @@ func (ch *channel) handleWhileClosing(id codec.MethodID) error {
 	case codec.IDChannelClose:
 		ch.reply(false, &codec.ChannelCloseOk{})
 	case codec.IDChannelCloseOk:
+		ch.conn.closingChannels--
 		ch.forget()
 	}
 	return nil

@@ -36,6 +36,7 @@ func (c *connection) fail(ch *channel, err error) {
 	if ch != nil && code >= codec.AccessRefused && code <= codec.PreconditionFailed {
 		c.logger.Debug("closing a channel", "client", c.conn.RemoteAddr().String(), "channel", ch.id, "reason", string(text))
 		ch.end()
+		c.closingChannels++
 		c.send(ch.id, &codec.ChannelClose{ReplyCode: code, ReplyText: text, ClassID: class, MethodID: method})
 		return
 	}

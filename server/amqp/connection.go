@@ -56,6 +56,7 @@ type connection struct {
 	method          codec.MethodID // that is being handled, for errors
 	borrower        *channel       // its unfinished publish has views of the input
 	stream          bodyStream
+	closingChannels int // that wait for the client's close-ok
 	unfinishedBytes int // in the buffers of its channels' publishes, apart from large bodies
 }
 
@@ -206,11 +207,14 @@ func (c *connection) Written() {
 	}
 }
 
+// closingChannelBytes is about what is left of a channel that the broker has closed.
+const closingChannelBytes = 512
+
 // Held implements server.Handler.
 func (c *connection) Held() int {
 	bytes := len(c.client.properties) + c.unfinishedBytes
 	if c.session != nil {
-		bytes += c.session.Overdrawn()
+		bytes += c.session.Overdrawn() + c.closingChannels*closingChannelBytes
 	}
 	return bytes
 }

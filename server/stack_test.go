@@ -1,0 +1,171 @@
+package server_test
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	client "github.com/rabbitmq/amqp091-go"
+
+	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/segment"
+	"github.com/leveretmq/leveret/segment/buffer"
+	"github.com/leveretmq/leveret/segment/vfs"
+	"github.com/leveretmq/leveret/server"
+	"github.com/leveretmq/leveret/server/amqp"
+)
+
+// patience bounds the wait for one event. Only a failing test uses it up.
+const patience = 30 * time.Second
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func await[T any](t testing.TB, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		t.Fatalf("timed out waiting for a %T", value)
+	}
+	return value
+}
+
+// A stack is a broker that speaks AMQP on one loop.
+type stack struct {
+	*server.Server
+	core    *broker.Broker
+	address string
+	disk    disk
+	errors  errorLog
+}
+
+// A disk says that it is full when it is told to.
+type disk struct {
+	vfs.OS
+	full atomic.Bool
+}
+
+func (d *disk) FreeBytes(string) (int64, error) {
+	if d.full.Load() {
+		return diskFloor - 1, nil
+	}
+	return 1 << 40, nil
+}
+
+const diskFloor = 256 << 20
+
+// An errorLog has the attributes of the first errors that are logged.
+type errorLog struct {
+	slog.Handler
+	records chan map[string]string
+}
+
+func (errorLog) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelError }
+
+func (l errorLog) Handle(_ context.Context, r slog.Record) error {
+	attrs := map[string]string{"msg": r.Message}
+	for a := range r.Attrs {
+		attrs[a.Key] = a.Value.String()
+	}
+	select {
+	case l.records <- attrs:
+	default:
+	}
+	return nil
+}
+
+// startStack passes each connection's handler through wrap, which may be nil.
+func startStack(t testing.TB, wrap func(server.Handler) server.Handler) *stack {
+	s := &stack{errors: errorLog{slog.DiscardHandler, make(chan map[string]string, 16)}}
+	logger := slog.New(s.errors)
+	fail := func(err error) { logger.Error("the broker has failed", "error", err) }
+	var err error
+	s.core, err = broker.Open(broker.Config{Loops: 1, OnFailure: fail, Storage: segment.Config{
+		FS: &s.disk, Dir: t.TempDir(), Pool: new(buffer.Pool), Logger: logger, DiskFloor: diskFloor,
+		MemoryBudget: 64 << 20, JournalLimit: 16 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
+	}})
+	must(t, err)
+	var config net.ListenConfig
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(t.Context(), "tcp", "127.0.0.1:0")
+	must(t, err)
+	protocol := amqp.Protocol("test", logger)
+	s.address = listener.Addr().String()
+	s.Server, err = server.Start(server.Config{
+		Broker: s.core, Listener: listener, Logger: logger, OnFailure: fail,
+		Protocol: func(c *server.Conn) server.Handler {
+			if wrap == nil {
+				return protocol(c)
+			}
+			return wrap(protocol(c))
+		},
+	})
+	must(t, err)
+	t.Cleanup(func() {
+		must(t, s.Close())
+		must(t, s.core.Close())
+		s.checkLog(t)
+	})
+	return s
+}
+
+func (s *stack) checkLog(t testing.TB) {
+	t.Helper()
+	select {
+	case record := <-s.errors.records:
+		t.Fatalf("the broker logged %v", record)
+	default:
+	}
+}
+
+// onLoop runs a task on the loop, and waits for it.
+func (s *stack) onLoop(t testing.TB, task func()) {
+	done := make(chan struct{})
+	s.core.Loops()[0].Post(func() { task(); close(done) })
+	await(t, done)
+}
+
+// connect returns a client that has declared the queue q.
+func (s *stack) connect(t testing.TB) (*client.Connection, *client.Channel) {
+	t.Helper()
+	conn, err := client.Dial("amqp://guest:guest@" + s.address)
+	must(t, err)
+	t.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(patience)) })
+	ch, err := conn.Channel()
+	must(t, err)
+	_, err = ch.QueueDeclare("q", false, false, false, false, nil)
+	must(t, err)
+	return conn, ch
+}
+
+func publish(t testing.TB, ch *client.Channel, body string) {
+	t.Helper()
+	must(t, ch.Publish("", "q", false, false, client.Publishing{Body: []byte(body)}))
+}
+
+func consume(t testing.TB, ch *client.Channel) <-chan client.Delivery {
+	t.Helper()
+	deliveries, err := ch.Consume("q", "", false, false, false, false, nil)
+	must(t, err)
+	return deliveries
+}
+
+// eventually polls a state whose change nothing announces.
+func eventually(t testing.TB, check func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := check(); err != nil; err = check() {
+		if time.Now().After(deadline) {
+			t.Fatalf("timed out: %v", err)
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+}
