@@ -111,6 +111,8 @@ func (c Config) resolve() (_ Config, err error) {
 		return c, fmt.Errorf("the GC's dead ratio is %v, and must be above 0 and at most 1", c.GCDeadRatio)
 	case c.Listen == Off && c.TLS.Listen == "":
 		return c, errors.New("the AMQP listener is off, and there is none for TLS")
+	case c.TLS.HTTP && c.HTTPListen == "":
+		return c, errors.New("HTTPS is asked for, but the HTTP listener is off")
 	case (c.FirstUser == "") != (c.FirstPassword == ""):
 		return c, errors.New("the first user needs both a name and a password")
 	}

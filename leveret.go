@@ -21,6 +21,7 @@ import (
 // A Broker is a running broker.
 type Broker struct {
 	addr, tlsAddr, httpAddr net.Addr
+	node                    admin.Node
 	// stops undo what Start did, last first.
 	stops []func() error
 	close func() error
@@ -70,12 +71,9 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 
 	var web *admin.Server
 	if cfg.HTTPListen != "" {
-		listener, err := listen(ctx, "HTTP", cfg.HTTPListen)
-		if err != nil {
+		if web, err = b.startWeb(ctx, cfg); err != nil {
 			return err
 		}
-		web, b.httpAddr = admin.Start(listener, cfg.Logger), listener.Addr()
-		b.stops = append(b.stops, web.Close)
 	}
 
 	if front.Broker, err = b.openCore(cfg, definitions); err != nil {
@@ -89,6 +87,7 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 	if web != nil {
+		b.describe(web, cfg, front.TLS, began)
 		web.Attach(front.Broker)
 		b.stops = append(b.stops, func() error { web.Detach(); return nil })
 	}
@@ -122,7 +121,7 @@ func (b *Broker) serve(ctx context.Context, cfg Config, front server.Config) (er
 	}
 	running, err := server.Start(front)
 	if err == nil {
-		b.stops = append(b.stops, running.Close)
+		b.stops, b.node.Full = append(b.stops, running.Close), running.Full
 	}
 	return err
 }

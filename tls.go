@@ -17,11 +17,13 @@ import (
 // maxPEMBytes is the largest certificate, key or CA file.
 const maxPEMBytes = 1 << 20
 
-// TLSConfig says how a broker serves amqps. Its files are PEM, and each new
+// TLSConfig says how a broker serves amqps and HTTPS. Its files are PEM, and each new
 // connection gets what they hold at that time.
 type TLSConfig struct {
 	// Listen is the address. If it is empty there is no such listener.
 	Listen string
+	// HTTP makes the HTTP listener speak HTTPS, with the same certificate.
+	HTTP bool
 	// CertFile has the broker's certificate, and then any intermediate ones.
 	CertFile, KeyFile string
 	// ClientCAFile has the authorities that a client's certificate must lead to.
@@ -37,9 +39,9 @@ type TLSConfig struct {
 func (c TLSConfig) resolve() (TLSConfig, error) {
 	c.LoginFrom = cmp.Or(c.LoginFrom, DistinguishedName)
 	switch {
-	case c.Listen == "" && c.CertFile+c.KeyFile+c.ClientCAFile != "":
+	case c.Listen == "" && (c.ClientCAFile != "" || !c.HTTP && c.CertFile+c.KeyFile != ""):
 		return c, errors.New("there are files for TLS, but no address to listen on for it")
-	case c.Listen != "" && (c.CertFile == "" || c.KeyFile == ""):
+	case (c.Listen != "" || c.HTTP) && (c.CertFile == "" || c.KeyFile == ""):
 		return c, errors.New("listening for TLS needs a certificate file and a key file")
 	case c.RequireClientCert && c.ClientCAFile == "":
 		return c, errors.New("requiring client certificates needs a client CA file")

@@ -1,6 +1,5 @@
-// Package admin is the broker's HTTP side. It serves the health checks, and the
-// part of RabbitMQ's management API that is about users, virtual hosts and
-// permissions. It only translates: the rules are the broker's.
+// Package admin is the broker's HTTP side: RabbitMQ's management API, and the health
+// checks. It only translates: the rules are the broker's.
 package admin
 
 import (
@@ -32,6 +31,8 @@ const (
 type Server struct {
 	http        http.Server
 	logger      *slog.Logger
+	node        Node
+	bulk        chan struct{}              // has a token for each bulky request
 	attached    atomic.Pointer[attachment] // nil unless the broker is ready
 	connections atomic.Int64
 	serving     sync.WaitGroup // the listener and each connection
@@ -39,15 +40,16 @@ type Server struct {
 
 // An attachment is a broker for as long as requests may use it.
 type attachment struct {
-	broker *broker.Broker
-	ctx    context.Context // ends when it is detached
-	cancel context.CancelCauseFunc
-	inUse  sync.RWMutex // each request holds a share
+	broker  *broker.Broker
+	ctx     context.Context // ends when it is detached
+	cancel  context.CancelCauseFunc
+	inUse   sync.RWMutex // each request holds a share
+	history history
 }
 
 // Start serves on a listener, which it will close. The broker is live but not ready.
 func Start(listener net.Listener, logger *slog.Logger) *Server {
-	s := &Server{logger: logger}
+	s := &Server{logger: logger, bulk: make(chan struct{}, maxBulky)}
 	s.http = http.Server{
 		Handler: s, ConnState: s.count,
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeaderBytes,
@@ -107,7 +109,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/health/ready":
 		health(s.attached.Load() != nil).write(w, r)
 	default:
-		answer, err := s.serveAPI(w, r)
+		call := &request{ctx: r.Context(), server: s, http: r, header: w.Header(), query: r.URL.Query()}
+		defer call.endBulk()
+		answer, err := s.serveAPI(w, call)
 		if err != nil {
 			answer = explain(err)
 		}

@@ -14,14 +14,16 @@ import (
 
 // A request is a call of the management API by somebody who may make it.
 type request struct {
-	ctx    context.Context // ends when the broker begins to stop, or after waitTimeout
-	server *Server
-	broker *broker.Broker // nil on a public route
-	caller broker.User
-	http   *http.Request
-	header http.Header // of the response
-	query  url.Values
-	body   []byte
+	ctx        context.Context // ends when the broker begins to stop, or after waitTimeout
+	server     *Server
+	attachment *attachment
+	broker     *broker.Broker // nil on a public route
+	caller     broker.User
+	http       *http.Request
+	header     http.Header // of the response
+	query      url.Values
+	body       []byte
+	bulky      bool // it has one of the server's tokens
 	// names has those in its path, by what the route calls them. The three commonest
 	// are fields too, which are empty where the route has none.
 	names                 map[string]string
@@ -38,7 +40,15 @@ func (r *request) visit(use func(*broker.Visit) error) error {
 
 // change is a visit for one declare, delete, bind or unbind.
 func (r *request) change(change func(*broker.Session) error) error {
-	return r.visit(func(v *broker.Visit) error { return v.Change(change) })
+	return tersely(r.visit(func(v *broker.Visit) error { return v.Change(change) }))
+}
+
+// tersely puts a refusal of access in RabbitMQ's two words.
+func tersely(err error) error {
+	if kind := kindOf(err); kind == broker.AccessRefused || kind == broker.NotAllowed {
+		return notAuthorised("Access refused.")
+	}
+	return err
 }
 
 // decode reads the body into a struct. An empty body is an empty object. No error
@@ -59,25 +69,49 @@ func (r *request) decode(into any) error {
 	return nil
 }
 
+// decodeWith is decode for a body that must have some keys.
+func (r *request) decodeWith(into any, keys ...string) error {
+	var fields map[string]json.RawMessage
+	if err := r.decode(&fields); err != nil {
+		return err
+	}
+	var absent []string
+	for _, key := range keys {
+		if value := fields[key]; value == nil || string(value) == "null" {
+			absent = append(absent, "{key_missing,"+key+"}")
+		}
+	}
+	if absent != nil {
+		return badRequest("[" + strings.Join(absent, ",") + "]")
+	}
+	return r.decode(into)
+}
+
 // requireStrings reads a body that must have a string for each key, and returns
 // those in order.
 func (r *request) requireStrings(keys ...string) (values []string, _ error) {
-	var fields map[string]any
-	if err := r.decode(&fields); err != nil {
+	var fields dict
+	if err := r.decodeWith(&fields, keys...); err != nil {
 		return nil, err
 	}
-	var missing []string
 	for _, key := range keys {
-		if value, ok := fields[key].(string); ok {
-			values = append(values, value)
-		} else {
-			missing = append(missing, "{key_missing,"+key+"}")
+		value, ok := fields[key].(string)
+		if !ok {
+			return nil, badRequest(key + " has the wrong type")
 		}
-	}
-	if missing != nil {
-		return nil, badRequest("[" + strings.Join(missing, ",") + "]")
+		values = append(values, value)
 	}
 	return values, nil
+}
+
+// A boolean may also be given as a string, as forms and scripts do.
+type boolean bool
+
+func (b *boolean) UnmarshalJSON(text []byte) error {
+	if json.Unmarshal(bytes.Trim(text, `"`), (*bool)(b)) != nil {
+		return badRequest("not_boolean")
+	}
+	return nil
 }
 
 // tags are read from an array, or from one string with commas, and are written as an array.

@@ -88,7 +88,8 @@ func (rt *route) match(segments []string) (names map[string]string, ok bool) {
 	return names, true
 }
 
-func (s *Server) serveAPI(w http.ResponseWriter, hr *http.Request) (reply, error) {
+func (s *Server) serveAPI(w http.ResponseWriter, r *request) (reply, error) {
+	hr := r.http
 	rt, names := findRoute(cmp.Or(hr.URL.RawPath, hr.URL.EscapedPath()))
 	if rt == nil {
 		return reply{}, errUnsupported
@@ -104,17 +105,20 @@ func (s *Server) serveAPI(w http.ResponseWriter, hr *http.Request) (reply, error
 		w.Header().Set("Allow", "HEAD, "+strings.Join(slices.Sorted(maps.Keys(rt.methods)), ", "))
 		return reply{status: http.StatusMethodNotAllowed}, nil
 	}
-	r := &request{
-		ctx: hr.Context(), server: s, http: hr, header: w.Header(), query: hr.URL.Query(),
-		names: names, user: names["user"], vhost: names["vhost"], exchange: names["exchange"],
-	}
+	r.names, r.user, r.vhost, r.exchange = names, names["user"], names["vhost"], names["exchange"]
 	if who.public {
 		return handle(r)
 	}
 	if err := checkHeaders(w, hr); err != nil {
 		return reply{}, err
 	}
-	if _, err := s.withBroker(r, func() (reply, error) { return reply{}, s.authorize(r, who) }); err != nil {
+	if _, err := s.withBroker(r, func() (reply, error) {
+		err := s.authorize(r, who)
+		if err == nil && rt.maxBody > maxBodyBytes && (hr.ContentLength < 0 || hr.ContentLength > maxBodyBytes) {
+			err = r.beginBulk()
+		}
+		return reply{}, err
+	}); err != nil {
 		return reply{}, err
 	}
 	// The body is read after the login, so that a stranger's takes no memory, and
@@ -123,7 +127,13 @@ func (s *Server) serveAPI(w http.ResponseWriter, hr *http.Request) (reply, error
 	if r.body, err = readBody(w, hr, cmp.Or(rt.maxBody, maxBodyBytes)); err != nil {
 		return reply{}, err
 	}
-	answer, err := s.withBroker(r, func() (reply, error) { return handle(r) })
+	answer, err := s.withBroker(r, func() (reply, error) {
+		answer, err := handle(r)
+		if err == nil && method == http.MethodGet {
+			return r.reshape(answer)
+		}
+		return answer, err
+	})
 	if err == nil && method != http.MethodGet && !rt.routine {
 		s.logger.Info("changed over HTTP", "method", method, "path", hr.URL.EscapedPath(), "by", r.caller.Name())
 	}
@@ -148,7 +158,7 @@ func (s *Server) withBroker(r *request, serve func() (reply, error)) (reply, err
 	}
 	a.inUse.RLock()
 	defer a.inUse.RUnlock()
-	if r.broker = a.broker; r.broker == nil {
+	if r.attachment, r.broker = a, a.broker; r.broker == nil {
 		return reply{}, errNotReady
 	}
 	var cancel context.CancelFunc

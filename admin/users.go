@@ -2,7 +2,9 @@ package admin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/leveretmq/leveret/broker"
@@ -12,6 +14,8 @@ import (
 var userRoutes = []route{
 	{path: "whoami", who: manager, methods: methods{"GET": whoami}},
 	{path: "users", who: administrator, methods: methods{"GET": listUsers}},
+	{path: "users/without-permissions", who: administrator, methods: methods{"GET": listUsersWithoutPermissions}},
+	{path: "users/bulk-delete", who: administrator, methods: methods{"POST": deleteUsers}},
 	{path: "users/{user}", who: administrator, methods: methods{"GET": getUser, "PUT": putUser, "DELETE": deleteUser}},
 }
 
@@ -39,6 +43,11 @@ func userForm(u broker.UserSpec) userJSON {
 }
 
 func listUsers(r *request) (reply, error) { return listOf(r.broker.Users(), userForm), nil }
+
+func listUsersWithoutPermissions(r *request) (reply, error) {
+	users := slices.DeleteFunc(r.broker.Users(), func(u broker.UserSpec) bool { return len(r.broker.Permissions(u.Name, "")) > 0 })
+	return listOf(users, userForm), nil
+}
 
 func getUser(r *request) (reply, error) {
 	u, err := r.broker.FindUser(r.user)
@@ -83,3 +92,19 @@ func hashText(algorithmName, hash string) (string, error) {
 }
 
 func deleteUser(r *request) (reply, error) { return noContent, r.broker.DeleteUser(r.user) }
+
+// deleteUsers passes over those that do not exist.
+func deleteUsers(r *request) (reply, error) {
+	var body struct {
+		Users []string `json:"users"`
+	}
+	if err := r.decodeWith(&body, "users"); err != nil {
+		return reply{}, err
+	}
+	for _, name := range body.Users {
+		if err := cmp.Or(context.Cause(r.ctx), r.broker.DeleteUser(name)); err != nil && kindOf(err) != broker.NotFound {
+			return reply{}, err
+		}
+	}
+	return noContent, nil
+}

@@ -28,28 +28,52 @@ type vhostSettings struct {
 	Tracing   bool `json:"tracing"`
 }
 
-type vhostJSON struct {
-	Name string `json:"name"`
-	vhostSettings
-	Metadata     vhostMetadata     `json:"metadata"`
-	ClusterState map[string]string `json:"cluster_state"`
+type vhostRow struct {
+	broker.VHostSpec
+	totals *broker.Totals
 }
 
-func vhostForm(v broker.VHostSpec) vhostJSON {
-	metadata := vhostMetadata{v.Description, v.Tags, v.DefaultQueueType}
-	return vhostJSON{v.Name, vhostSettings{vhostMetadata: metadata}, metadata, map[string]string{nodeName: "running"}}
+var (
+	vhostBasics = shape[vhostRow]{
+		"name":               func(v vhostRow) any { return v.Name },
+		"description":        func(v vhostRow) any { return v.Description },
+		"tags":               func(v vhostRow) any { return tags(v.Tags) },
+		"default_queue_type": func(v vhostRow) any { return v.DefaultQueueType },
+		"metadata":           func(v vhostRow) any { return vhostMetadata{v.Description, v.Tags, v.DefaultQueueType} },
+	}.with(fixed[vhostRow](dict{"protected_from_deletion": false, "tracing": false, "cluster_state": map[string]string{nodeName: "running"}}))
+	vhostGauges = gauges[vhostRow]{func(v vhostRow) *broker.Stats { return &v.totals.Stats }, []group{backlog, octets, publishStats, deliveryStats}}
+	vhostShape  = vhostBasics.with(vhostGauges.shape())
+)
+
+func (r *request) vhostShape() shape[vhostRow] {
+	if r.flag("disable_stats") {
+		return vhostBasics
+	}
+	return vhostShape
 }
 
 // listVHosts shows a user who may not monitor only where it has a permission.
 func listVHosts(r *request) (reply, error) {
 	visible := r.vhostsOf(monitor)
-	vhosts := slices.DeleteFunc(r.broker.VHosts(), func(v broker.VHostSpec) bool { return !visible(v.Name) })
-	return listOf(vhosts, vhostForm), nil
+	return r.vhostShape().listAll(r, func() (rows []vhostRow, _ error) {
+		vhosts := slices.DeleteFunc(r.broker.VHosts(), func(v broker.VHostSpec) bool { return !visible(v.Name) })
+		r.broker.Inspect(func(c *broker.Census) {
+			for _, v := range vhosts {
+				rows = append(rows, vhostRow{v, new(c.VHostTotals(v.Name))})
+			}
+		})
+		return rows, nil
+	})
 }
 
 func getVHost(r *request) (reply, error) {
-	v, err := r.broker.FindVHost(r.vhost)
-	return found(vhostForm(v)), err
+	spec, err := r.broker.FindVHost(r.vhost)
+	if err != nil {
+		return reply{}, err
+	}
+	only := []string{r.vhost}
+	v := vhostRow{spec, new(totalsOf(r.broker, only))}
+	return r.vhostShape().with(vhostGauges.samples(r, v, subject{kind: "vhost", vhost: r.vhost}, readTotals(only))).show(r, v), nil
 }
 
 func putVHost(r *request) (reply, error) {

@@ -2,7 +2,7 @@ package broker
 
 // About what a channel and a consumer take, with a protocol's side of them.
 const (
-	channelBytes  = 1 << 10
+	channelBytes  = 1536
 	consumerBytes = 384
 )
 

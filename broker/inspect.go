@@ -6,7 +6,11 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/segment"
 )
+
+// StorageStats returns what storage holds, and what it has done.
+func (b *Broker) StorageStats() segment.Stats { return b.store.Stats() }
 
 // A QueueInfo is a queue at one moment. Its Stats have the numbers of messages.
 type QueueInfo struct {

@@ -47,9 +47,12 @@ const (
 	counters
 )
 
+// Counts has a number for each Counter.
+type Counts [counters]int64
+
 // Stats are an object's figures at one moment.
 type Stats struct {
-	Counts [counters]int64
+	Counts Counts
 	// Rates are per second, over the last 2.5 to 5 seconds.
 	Rates [counters]float64
 	// IdleSince is the zero time while the object is in use.
@@ -71,8 +74,8 @@ const periodMs = 2500
 // and rates are right for the first person who asks. Its owner supplies the lock.
 type meter struct {
 	period       int64 // of the last count
-	counts       [counters]int64
-	newer, older [counters]int64 // at the start of that period, and of the one before
+	counts       Counts
+	newer, older Counts // at the start of that period, and of the one before
 }
 
 func (m *meter) add(c Counter, n int, period int64) {
@@ -119,7 +122,7 @@ func (m *lockedMeter) addNow(c Counter) {
 	m.add(c, 1, time.Now().UnixMilli()/periodMs)
 }
 
-func (m *lockedMeter) addAll(counts *[counters]int64, period int64) {
+func (m *lockedMeter) addAll(counts *Counts, period int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.turn(period)
@@ -140,7 +143,7 @@ func (m *lockedMeter) addTo(sum *Stats, nowMs int64) {
 type tally struct {
 	listed  bool
 	ofVHost bool // so it adds to the broker's totals too
-	pending [counters]int64
+	pending Counts
 	visible lockedMeter
 }
 
@@ -156,7 +159,7 @@ func (lp *Loop) showTallies() {
 		if t.visible.addAll(&t.pending, lp.period); t.ofVHost {
 			lp.totals.addAll(&t.pending, lp.period)
 		}
-		t.listed, t.pending = false, [counters]int64{}
+		t.listed, t.pending = false, Counts{}
 	}
 	lp.tallies = emptied(lp.tallies)
 }

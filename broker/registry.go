@@ -101,8 +101,8 @@ type Client struct {
 type ConnectionInfo struct {
 	Client
 	Channels int
-	// Blocked says that it has published during an alarm that is still on.
-	Blocked bool
+	// State is "running"; or in an alarm "blocking", and "blocked" once it has published.
+	State string
 	Stats
 }
 
@@ -119,6 +119,15 @@ type ChannelInfo struct {
 }
 
 func (s *Session) client() Client { return Client{s.peer, s.user.name, s.vhost.name} }
+
+func (s *Session) state() string {
+	if s.Blocked() {
+		return "blocked"
+	} else if s.loop.broker.Alarms().Any() {
+		return "blocking"
+	}
+	return "running"
+}
 
 func (ch *Channel) info() *ChannelInfo {
 	info := &ChannelInfo{
@@ -180,7 +189,7 @@ func canvass[T any](ctx context.Context, b *Broker, wanted func(Client) bool, lo
 // here and below.
 func (b *Broker) Connections(ctx context.Context, wanted func(Client) bool) ([]*ConnectionInfo, error) {
 	list, err := canvass(ctx, b, wanted, func(s *Session, list []*ConnectionInfo) []*ConnectionInfo {
-		return append(list, &ConnectionInfo{s.client(), len(s.channels), false, s.meter.read(s.loop.nowMs)})
+		return append(list, &ConnectionInfo{s.client(), len(s.channels), s.state(), s.meter.read(s.loop.nowMs)})
 	})
 	slices.SortFunc(list, func(x, y *ConnectionInfo) int { return strings.Compare(x.Name, y.Name) })
 	return list, err

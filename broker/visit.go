@@ -149,9 +149,12 @@ func (v *Visit) retry(step func(*Session, *Channel) (Wait, error)) (err error) {
 	return err
 }
 
+// ErrQueueFull is a negative confirm.
+var ErrQueueFull = errorf(ResourceExhausted, "a queue is full, and has refused the message")
+
 // Publish publishes a message, whose body may have any size, and waits for its
 // confirm. It reports whether a mandatory one reached a queue. A queue that is too
-// full for it gives an error of kind ResourceExhausted.
+// full for it gives ErrQueueFull.
 func (v *Visit) Publish(m Publishing) (routed bool, err error) {
 	var stored Wait
 	if err := v.retry(func(s *Session, ch *Channel) (wait Wait, err error) {
@@ -179,7 +182,7 @@ func (v *Visit) Publish(m Publishing) (routed bool, err error) {
 	if err := v.Do(func(*Session, *Channel) (Wait, error) { return stored, nil }); err != nil {
 		return false, err
 	} else if v.answers.refused {
-		return false, errorf(ResourceExhausted, "a queue is full, and has refused the message")
+		return false, ErrQueueFull
 	}
 	return !v.answers.returned, nil
 }

@@ -39,6 +39,7 @@ type settings struct {
 	DefinitionsSkipUnsupported bool   `group:"Definitions" help:"Start without what Leveret cannot honour in them."`
 
 	TLSListen     optionalAddress          `group:"TLS" placeholder:"HOST:PORT" help:"Address for amqps, such as :5671 (default: off)."`
+	TLSHTTP       bool                     `group:"TLS" name:"tls-http" help:"Speak HTTPS on the address for HTTP."`
 	TLSCert       string                   `group:"TLS" placeholder:"FILE" help:"The broker's certificate and its chain, in PEM. These files are reloaded when they change."`
 	TLSKey        string                   `group:"TLS" placeholder:"FILE" help:"The certificate's key, in PEM."`
 	TLSClientCA   string                   `group:"TLS" placeholder:"FILE" help:"Authorities of client certificates, in PEM."`
@@ -85,7 +86,7 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 		FirstUser: s.FirstUser, FirstPassword: s.FirstPassword,
 		Definitions: s.Definitions, SkipUnsupported: s.DefinitionsSkipUnsupported,
 		TLS: leveret.TLSConfig{
-			Listen: string(s.TLSListen), CertFile: s.TLSCert, KeyFile: s.TLSKey,
+			Listen: string(s.TLSListen), HTTP: s.TLSHTTP, CertFile: s.TLSCert, KeyFile: s.TLSKey,
 			ClientCAFile: s.TLSClientCA, RequireClientCert: s.TLSClientCert == "required", LoginFrom: s.TLSLoginFrom,
 		},
 	}

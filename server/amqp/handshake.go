@@ -21,8 +21,8 @@ const (
 // maxHandshakePayload bounds a frame from a client that has not logged in yet.
 const maxHandshakePayload = 32 << 10
 
-// compatibleVersion is the release of RabbitMQ that clients should take the broker for.
-const compatibleVersion = "4.2.0"
+// CompatibleVersion is the release of RabbitMQ that clients should take the broker for.
+const CompatibleVersion = "4.2.0"
 
 // oldProtocolHeader is what some clients of 0-9 send. RabbitMQ answers it in 0-9-1.
 const oldProtocolHeader = "AMQP\x01\x01\x00\x09"
@@ -53,7 +53,7 @@ func startFrame(version string) []byte {
 		ServerProperties: codec.Table(nil).
 			AppendTable("capabilities", capabilities).
 			AppendString("product", "Leveret").
-			AppendString("version", compatibleVersion).
+			AppendString("version", CompatibleVersion).
 			AppendString("leveret_version", version).
 			AppendString("platform", runtime.Version()),
 		Mechanisms: []byte(passwordMechanisms),
