@@ -108,11 +108,11 @@ func (l *receiptList) link(i int) {
 func (l *receiptList) unlink(i int) {
 	hash := l.hash(i)
 	c := l.chains[hash]
-	switch {
-	case c.first == c.last:
+	switch c.first {
+	case c.last:
 		delete(l.chains, hash)
 		return
-	case c.first == i:
+	case i:
 		c.first = l.entries[i].next
 	default:
 		before := c.first

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bufio"
+	"cmp"
 	"io"
 	"time"
 
@@ -49,13 +50,10 @@ func readFrames(input *bufio.Reader, frames []frame) ([]frame, error) {
 	for len(frames) == 0 || input.Buffered() >= native.HeaderSize {
 		start, peekErr := input.Peek(native.HeaderSize)
 		h, size, err := native.ParseHeader(start)
-		switch {
-		case len(frames) > 0 && (err != nil || size > input.Buffered()):
-			return frames, nil
-		case err != nil:
+		if err := cmp.Or(err, peekErr); err != nil {
 			return nil, err
-		case peekErr != nil:
-			return nil, peekErr
+		} else if len(frames) > 0 && size > input.Buffered() {
+			break
 		}
 		_, _ = input.Discard(native.HeaderSize)
 		f := frame{h, make([]byte, size-native.HeaderSize)}

@@ -286,3 +286,32 @@ func TestNativeClientUsesTLSAndItsCertificate(t *testing.T) {
 	_, err := dialNative(t, address, native.Config{TLS: b.authority.Client(b.authority.Issue("nobody"))})
 	failsWith(t, err, native.ErrAccessRefused)
 }
+
+func TestNativeClientIsHeldToLimitsOnConnectionsAndChannels(t *testing.T) {
+	t.Parallel()
+	leveretOnly(t)
+	u := manage(t).tenant("").permitAll()
+	u.put("user-limits/"+u.name+"/max-channels", `{"value":2}`)
+	u.put("vhost-limits/"+u.vhost+"/max-connections", `{"value":1}`)
+	n := connectNative(t, u.login(tenantPassword))
+	_, err := n.conn.Channel(n.ctx)
+	failsWith(t, err, native.ErrNotAllowed)
+	must(t, n.Close(n.ctx))
+	_, err = n.conn.Channel(n.ctx)
+	must(t, err)
+	_, err = dialNative(t, u.login(tenantPassword).String(), native.Config{})
+	failsWith(t, err, native.ErrNotAllowed)
+	contains(t, "error", err.Error(), "connection limit")
+}
+
+func TestNativePublisherIsToldThatItIsBlocked(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, "--disk-floor", "1PiB")
+	n, err := dialNative(t, b.uri.String(), native.Config{NoReconnect: true})
+	must(t, err)
+	confirmation, err := n.PublishAsync(n.ctx, native.Message{Key: n.declare(native.Queue{})})
+	must(t, err)
+	contains(t, "reason", n.await(native.Blocked).Error(), "low on disk")
+	b.stop()
+	failsWith(t, confirmation.Wait(n.ctx), native.ErrFateUnknown)
+}

@@ -3,12 +3,16 @@ package native_test
 import (
 	"bytes"
 	"encoding/hex"
+	"errors"
 	"io"
+	"log/slog"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/leveretmq/leveret"
 	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/codec"
 	wire "github.com/leveretmq/leveret/codec/native"
@@ -151,6 +155,52 @@ func TestChannelsShareExclusiveQueuesUntilTheConnectionEnds(t *testing.T) {
 	p.channel = 0
 	p.ok(wire.TypeClose, nil)
 	other.call(wire.TypeDeclareQueue, find, codec.NotFound)
+}
+
+func TestDeletedVirtualHostClosesOnlyItsChannels(t *testing.T) {
+	b := start(t)
+	p := open(t, b)
+	p.channel = 2
+	p.ok(wire.TypeOpen, guest("other"))
+	p.write(append(wire.Header{Type: wire.TypePublish, Channel: 2}.Append(nil, 2*wire.MaxRequestBytes), make([]byte, wire.MaxRequestBytes)...))
+	request, err := http.NewRequestWithContext(t.Context(), http.MethodDelete, "http://guest:guest@"+b.HTTPAddr().String()+"/api/vhosts/other", nil)
+	must(t, err)
+	response, err := http.DefaultClient.Do(request)
+	must(t, err)
+	must(t, response.Body.Close())
+	p.expect(wire.Header{Type: wire.TypeClosed, Channel: 2}, codec.ConnectionForced)
+	p.write(make([]byte, wire.MaxRequestBytes)) // the rest of the publish
+	p.channel = 1
+	p.write(p.frame(wire.TypeHeartbeat, 1, nil))
+	for h, _ := p.read(); h.Type != wire.TypeHeartbeat; h, _ = p.read() {
+		if h.Type != wire.TypePublish { // which is refused if its start came late
+			t.Fatalf("got %+v", h)
+		}
+	}
+	p.ok(wire.TypePublish, &wire.Message{Key: q})
+}
+
+func TestAckThatCrossesTheNoticeOfAStopCounts(t *testing.T) {
+	cfg := leveret.Config{DataDir: t.TempDir(), Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)}
+	b := startWith(t, cfg)
+	p := open(t, b)
+	p.ok(wire.TypeSubscribe, &wire.Subscribe{Queue: q})
+	for _, id := range []string{"a", "b"} {
+		p.ok(wire.TypePublish, &wire.Message{Key: q, ID: []byte(id), Properties: persistent})
+	}
+	stopped := make(chan error)
+	go func() { stopped <- b.Close() }()
+	p.expect(wire.Header{Type: wire.TypeClosed}, codec.ConnectionForced)
+	p.write(p.frame(wire.TypeAck, 0, &wire.Settle{Queue: q, ID: []byte("a")}))
+	p.channel = 0
+	p.ok(wire.TypeClose, nil)
+	must(t, errors.Join(p.socket.Close(), <-stopped))
+
+	p = open(t, startWith(t, cfg))
+	p.ok(wire.TypeSubscribe, &wire.Subscribe{Queue: q})
+	if d := p.delivery(); string(d.ID) != "b" {
+		t.Fatalf("got %q", d.ID)
+	}
 }
 
 var persistent = []byte{0x10, 0, codec.Persistent}

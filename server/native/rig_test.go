@@ -19,9 +19,16 @@ const patience = 60 * time.Second
 
 func start(tb testing.TB) *leveret.Broker {
 	tb.Helper()
-	b, err := leveret.Start(tb.Context(), leveret.Config{
-		DataDir: tb.TempDir(), Listen: "127.0.0.1:0", VHosts: []string{"other"}, Loops: 2, Logger: slog.New(slog.DiscardHandler),
+	return startWith(tb, leveret.Config{
+		DataDir: tb.TempDir(), Listen: "127.0.0.1:0", HTTPListen: "127.0.0.1:0",
+		VHosts: []string{"other"}, Loops: 2, Logger: slog.New(slog.DiscardHandler),
 	})
+}
+
+// startWith closes the broker after its peers, which it would otherwise wait for.
+func startWith(tb testing.TB, cfg leveret.Config) *leveret.Broker {
+	tb.Helper()
+	b, err := leveret.Start(tb.Context(), cfg)
 	must(tb, err)
 	tb.Cleanup(func() { must(tb, b.Close()) })
 	return b
@@ -121,9 +128,9 @@ func (p *peer) call(typ wire.Type, fields wire.Fields, code codec.ReplyCode) str
 	return p.expect(wire.Header{Type: typ, Channel: p.channel, ID: 99}, code)
 }
 
-func (p *peer) ok(typ wire.Type, fields wire.Fields) string {
+func (p *peer) ok(typ wire.Type, fields wire.Fields) {
 	p.Helper()
-	return p.call(typ, fields, 0)
+	p.call(typ, fields, 0)
 }
 
 func (p *peer) refused(typ wire.Type, fields wire.Fields, code codec.ReplyCode, cause string) {
