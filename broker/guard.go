@@ -46,11 +46,21 @@ func (s *Session) enter(evict func(reason string)) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	r := u.rights[s.vhost.name] // a deleted user has none
-	if r == nil || r.names == nil {
-		return errorf(NotAllowed, "access to vhost '%s' refused for user '%s'", s.vhost.name, u.name)
+	if err := s.checkEntry(r); err != nil {
+		return err
 	}
 	s.guard.rights.Store(r)
 	s.guard.evict, u.sessions[s] = evict, struct{}{}
+	return nil
+}
+
+// CheckEntry fails if the session's user would no longer be let into its virtual host.
+func (s *Session) CheckEntry() error { return s.checkEntry(s.guard.rights.Load()) }
+
+func (s *Session) checkEntry(r *rights) error {
+	if r == nil || r.names == nil {
+		return errorf(NotAllowed, "access to vhost '%s' refused for user '%s'", s.vhost.name, s.user.name)
+	}
 	return nil
 }
 
