@@ -69,6 +69,11 @@ func (h *history) journaledBlobs(replay *journal.Replay) (blobs []blobState) {
 	return slices.Compact(blobs)
 }
 
+func (h *history) journaled(seq uint64) bool {
+	_, found := slices.BinarySearchFunc(h.messages, seq, func(jm journaledMessage, seq uint64) int { return cmp.Compare(jm.seq, seq) })
+	return found
+}
+
 func (h *history) dead(seq uint64) bool {
 	return seq < h.head || h.settled.cover(Range{First: seq, Last: seq})
 }

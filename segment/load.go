@@ -91,11 +91,11 @@ func (l *Log) viewOf(seg *segment, seq uint64, pageInFrom uint64) *view {
 
 func (l *Log) load(seg *segment, p place, x index, seq, pageInFrom uint64) {
 	s := l.store
-	v, err := l.openView(p, x)
+	file, err := l.openView(p, x)
+	v := file
 	switch {
 	case err != nil:
 	case p.packed:
-		file := v
 		file.pageIn(seq)
 		room, _ := s.unpacked.room()
 		v = file.unpack(seq, min(max(room/16, 1), maxUnpackBytes, s.cfg.SegmentBytes/4))
@@ -109,6 +109,7 @@ func (l *Log) load(seg *segment, p place, x index, seq, pageInFrom uint64) {
 		if seg.loading = false; err == nil && seg.dropped {
 			v.buf.Release()
 		} else if err == nil {
+			file.reportIfMissing()
 			set, weight := s.setOf(v)
 			set.add(v, weight)
 			v.seg, v.recent, seg.views, l.views = seg, true, append(seg.views, v), append(l.views, v)

@@ -1,167 +1,106 @@
 package segment
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
+
+	"github.com/leveretmq/leveret/segment/journal"
 )
 
-// An examination is what a segment's file holds, by a reading of all of it.
-type examination struct {
-	extent
-	damaged   bool
-	blobs     []blobState
-	lastTimed uint64
-	live      int // persistent records that the history does not call dead
-}
-
-// examineAll reads a log's segments: those that the checkpoint names or, if that
-// is lost, those in its folder.
-func (l *Log) examineAll(h *history, lost bool) (all []examination, err error) {
-	expected := h.segments
-	if lost && h.hasFolder {
-		names, err := l.store.cfg.FS.List(l.dir())
-		if err != nil {
-			return nil, err
-		}
-		for _, name := range names {
-			if p, ok := parseSegmentName(name); ok {
-				expected = append(expected, extent{place: p})
-			}
-		}
-	}
-	for _, e := range expected {
-		x, err := l.examine(e, h)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, x)
-	}
-	return all, nil
-}
-
-func (l *Log) examine(expected extent, h *history) (x examination, err error) {
-	v, err := l.openView(expected.place, nil)
-	if err != nil {
-		return x, err
-	}
-	defer v.buf.Release()
-	x.place = place{file: expected.file, size: v.size, sealed: v.index != nil, packed: expected.packed}
-	x.rawSize, x.dense = fileHeaderSize, expected.dense
-	guard(func() {
-		if v.mapping != nil && !bytes.HasPrefix(v.buf.B, l.appendSegmentHeader(nil, x.packed)) {
-			v.report("its header cannot be read, which costs no message")
-		}
-	})
-	err = v.scan(x.packed, Ranges{everything}, func(r record, _ int) error {
-		if x.tally(r); r.markedDead() || !r.has(flagPersistent) || r.seq() < h.head {
-			return nil
-		}
-		if r.has(flagBlob) {
-			x.blobs = append(x.blobs, blobState{r.seq(), le.Uint64(r.body())})
-		}
-		if r.has(flagTimed) {
-			x.lastTimed = r.seq()
-		}
-		if !h.dead(r.seq()) {
-			x.live++
-		}
-		return nil
-	})
-	if x.total < expected.total {
-		v.report("%d of its %d records are lost", expected.total-x.total, expected.total)
-	}
-	x.damaged = l.store.isDamaged(v.path)
-	return x, err
-}
-
-// mend makes a log's history name only segments that are whole and do not overlap.
-// It copies what can be read of others, and returns the new files, which are not synced.
+// mend makes a log's history name only segments that are whole and do not overlap,
+// with every record that any file has. It returns their paths, to be synced.
 //
-// Without a checkpoint, the folder may hold both a segment and its copy, or only
-// a part of that. Any file has all the live records between its first and its last,
-// so each range is taken from the newest whole file that has it, and from the journal
-// before any: that has all of a log's live messages from the oldest that it has.
-func (l *Log) mend(h *history, lost bool) (unsynced []string, err error) {
-	found, err := l.examineAll(h, lost)
+// Without a checkpoint, the folder may hold a segment beside its copy, or beside a
+// part of that, and a spill that a crash has torn. So wherever there is more than
+// one source for a range, or a damaged one, their records are merged.
+func (l *Log) mend(h *history, p *past) (unsynced []string, err error) {
+	files, err := l.examineAll(h, p.lost)
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(found, func(a, b examination) int {
-		return cmp.Or(cmp.Compare(bit(a.damaged), bit(b.damaged)), cmp.Compare(b.file, a.file))
-	})
-	var taken Ranges
-	if lost && len(h.messages) > 0 {
-		taken = Ranges{{First: h.messages[0].seq, Last: everything.Last}}
+	files = slices.DeleteFunc(files, func(x examination) bool { return x.total == 0 })
+	slices.SortFunc(files, func(a, b examination) int { return cmp.Compare(a.last, b.last) })
+	lacking := h.adopt(files, p.replay)
+
+	// lowest[i] is the lowest sequence number in files[i:].
+	lowest := append(make([]uint64, len(files)), everything.Last)
+	for i, x := range slices.Backward(files) {
+		lowest[i] = min(x.first, lowest[i+1])
 	}
-	h.segments, h.blobs = nil, nil
-	for _, x := range found {
-		whole := Range{First: x.first, Last: x.last}
-		parts := taken.gaps(whole)
-		if x.total == 0 || len(parts) == 0 {
-			continue
+	var from uint64
+	for i, x := range files {
+		n := 1
+		for lowest[i+n] <= x.last {
+			n++
 		}
-		taken, h.lastTimed = append(taken, whole).merged(0), max(h.lastTimed, x.lastTimed)
-		h.blobs = append(h.blobs, slices.DeleteFunc(x.blobs, func(b blobState) bool { return !parts.cover(Range{First: b.seq, Last: b.seq}) })...)
-		if !x.damaged && parts[0] == whole {
-			h.segments, unsynced = append(h.segments, x.extent), append(unsynced, l.segmentPath(x.place))
-			continue
-		}
-		copies, err := l.copyParts(&segment{extent: x.extent}, parts)
-		if err != nil {
+		extra, _ := slices.BinarySearchFunc(lacking, x.last+1, func(r record, seq uint64) int { return cmp.Compare(r.seq(), seq) })
+		if n == 1 && extra == 0 && x.first >= from && !x.damaged {
+			h.segments = append(h.segments, x.extent)
+		} else if err := l.merge(h, files[i:i+n], lacking[:extra], Range{First: from, Last: x.last}); err != nil {
 			return nil, err
 		}
-		for _, seg := range copies {
-			h.segments, unsynced = append(h.segments, seg.extent), append(unsynced, l.segmentPath(seg.place))
-		}
+		from, lacking = x.last+1, lacking[extra:]
 	}
-	if len(h.segments) == 0 {
-		return nil, nil
+	for _, e := range h.segments {
+		unsynced = append(unsynced, l.segmentPath(e.place))
 	}
-	slices.SortFunc(h.segments, func(a, b extent) int { return cmp.Compare(a.first, b.first) })
-	h.tailStart = max(h.tailStart, h.segments[len(h.segments)-1].last+1)
-	return append(unsynced, l.dir()), nil
+	if len(unsynced) > 0 {
+		unsynced = append(unsynced, l.dir())
+	}
+	return unsynced, nil
 }
 
-// copyParts copies a segment's live persistent records in each range to segments
-// that hold no others.
-func (l *Log) copyParts(seg *segment, parts Ranges) ([]*segment, error) {
+// adopt starts the history's tail after the last of some files, and takes their blobs.
+// It returns the records from before that point that only the journal has.
+func (h *history) adopt(files []examination, replay *journal.Replay) (lacking []record) {
+	var stored Ranges
+	h.segments, h.blobs = nil, nil
+	for _, x := range files {
+		h.tailStart, h.lastTimed = max(h.tailStart, x.last+1), max(h.lastTimed, x.lastTimed)
+		h.blobs, stored = append(h.blobs, x.blobs...), append(stored, x.journaled...)
+	}
+	stored = stored.merged(0)
+	for _, jm := range h.live() {
+		if jm.seq >= h.tailStart || stored.cover(Range{First: jm.seq, Last: jm.seq}) {
+			continue
+		}
+		m, _ := replay.Message(jm.ref)
+		r := record(appendRecord(make([]byte, 0, recordHeaderSize+len(m.Envelope)+len(m.Body)), m.Flags, jm.seq, m.Time, m.Envelope, m.Body))
+		h.blobs, h.lastTimed = noteFlags(r, h.blobs, h.lastTimed)
+		lacking = append(lacking, r)
+	}
+	h.messages = slices.DeleteFunc(h.messages, func(jm journaledMessage) bool { return jm.seq < h.tailStart })
+	slices.SortFunc(h.blobs, func(a, b blobState) int { return cmp.Compare(a.seq, b.seq) })
+	h.blobs = slices.Compact(h.blobs)
+	return lacking
+}
+
+// merge adds segments to the history that hold some records, and those that files
+// have in a range. The range ends with one of the files, which bounds its size.
+func (l *Log) merge(h *history, files []examination, records []record, seqs Range) error {
+	records = slices.Clone(records)
+	for _, x := range files {
+		err := l.scan(&segment{extent: x.extent}, Ranges{seqs}, func(r record, _ int) error {
+			if !r.markedDead() && r.has(flagPersistent) {
+				records = append(records, slices.Clone(r))
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.seq(), b.seq()) })
 	w := l.newWriter()
 	defer w.close() // matters only after another error
-	for _, part := range parts {
-		err := l.scan(seg, Ranges{part}, func(r record, _ int) error {
-			if r.markedDead() || !r.has(flagPersistent) {
-				return nil
-			}
-			return w.add(r, nil)
-		})
-		if err = cmp.Or(err, w.seal()); err != nil {
-			return nil, err
+	for _, r := range slices.CompactFunc(records, func(a, b record) bool { return a.seq() == b.seq() }) {
+		if err := w.add(r, nil); err != nil {
+			return err
 		}
 	}
-	return w.segments, nil
-}
-
-// dropBadBlobs reads a log's live blobs, and settles the messages of those that
-// are damaged. It returns how many those are.
-func (l *Log) dropBadBlobs(h *history, blobs []blobState) (count int, err error) {
-	var bad Ranges
-	for _, blob := range blobs {
-		if h.dead(blob.seq) {
-			continue
-		}
-		mapped, err := l.store.mapBlob(l.path(blob.file, blobSuffix))
-		if err != nil {
-			return 0, err
-		} else if mapped != nil {
-			mapped.Release()
-			continue
-		}
-		l.reportBlob(blob.file)
-		bad.Add(blob.seq)
-		count++
+	err := w.seal()
+	for _, seg := range w.segments {
+		h.segments = append(h.segments, seg.extent)
 	}
-	h.settled = append(h.settled, bad...)
-	h.mergeSettled()
-	return count, nil
+	return err
 }

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"errors"
 	"flag"
 	"slices"
 	"strings"
@@ -265,8 +266,8 @@ func (m *model) backUp(t *rapid.T) {
 // wantRebuilt loses the checkpoint of a copy, perhaps with a crash in the rebuild. That
 // may bring settled messages back, and must lose no other.
 func (m *model) wantRebuilt(t *rapid.T) {
-	fs := m.fs.Clone()
-	must(t, fs.RemoveAll("/"+checkpointFile))
+	fs := m.fs.PowerCutLosing(func(string) bool { return false }) // the survivors are now safe
+	must(t, errors.Join(fs.RemoveAll("/"+checkpointFile), fs.Sync("/")))
 	fs = interrupt(t, fs, func() {}, func() { openIdle(t, m.config(fs)).close() })
 	r := openRig(t, m.config(fs))
 	defer r.close()

@@ -48,17 +48,3 @@ func (rs Ranges) cover(r Range) bool {
 	rs = rs.overlapping(r)
 	return len(rs) == 1 && rs[0].First <= r.First && rs[0].Last >= r.Last
 }
-
-// gaps returns the parts of r that merged ranges do not have.
-func (rs Ranges) gaps(r Range) (gaps Ranges) {
-	for _, other := range rs.overlapping(r) {
-		if other.First > r.First {
-			gaps = append(gaps, Range{First: r.First, Last: other.First - 1})
-		}
-		r.First = other.Last + 1
-	}
-	if r.First <= r.Last {
-		gaps = append(gaps, r)
-	}
-	return gaps
-}

@@ -162,7 +162,7 @@ func (s *Store) mendLogs(p *past) error {
 	cp, unsynced := checkpoint{batch: p.replay.From, clean: p.clean, synced: p.replay.End() - 1}, []string(nil)
 	for id, h := range p.histories {
 		l := s.logs[id]
-		paths, err := l.mend(h, p.lost)
+		paths, err := l.mend(h, p)
 		cp.logs, unsynced = append(cp.logs, h.logState), append(unsynced, paths...)
 		if err == nil && s.cfg.Salvage {
 			_, err = l.dropBadBlobs(h, append(h.journaledBlobs(p.replay), h.blobs...))

@@ -17,6 +17,7 @@ func (l *Log) scan(seg *segment, ranges Ranges, visit visitor) error {
 }
 
 func (v *view) scan(packed bool, ranges Ranges, visit visitor) (err error) {
+	v.reportIfMissing()
 	if ranges[0].Last >= v.seqs.Last {
 		v.pageIn(ranges[0].First)
 	}

@@ -37,7 +37,6 @@ func (l *Log) openView(p place, x index) (*view, error) {
 	mapping, err := l.store.cfg.FS.Map(v.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		v.buf, v.size = buffer.Wrap(nil, func() {}), 0
-		v.report("the file is missing")
 		return v, nil
 	} else if err != nil {
 		return nil, err
@@ -62,6 +61,13 @@ func (s *Store) wrap(data []byte, mapping vfs.Mapping) *buffer.Buffer {
 }
 
 func (v *view) report(format string, args ...any) { v.log.reportDamage(v.path, format, args...) }
+
+// reportIfMissing is for a mapped view of a segment that the log still has.
+func (v *view) reportIfMissing() {
+	if v.mapping == nil {
+		v.report("the file is missing")
+	}
+}
 
 func (v *view) pageIn(seq uint64) {
 	if v.mapping != nil {

@@ -19,6 +19,8 @@ type file struct {
 	pinned    bool // it is being copied, or is damaged, and will not be used again
 }
 
+func (f *file) isPinned() bool { return f.pinned }
+
 // A fileSet tracks the journal's files, under the journal's lock.
 type fileSet struct {
 	live      []*file // oldest first
@@ -58,25 +60,20 @@ func (s *fileSet) firstOfNewest(bytes int64) uint64 {
 	return first
 }
 
-// release frees the files that end before a batch. It forgets the oldest free
-// files while all together are over limitBytes, and returns their paths.
+// release frees the files that end before a batch. It forgets free files while one
+// is pinned or all together are over limitBytes, and returns their paths. The oldest
+// go first, so that those which are left have no gap.
 func (s *fileSet) release(before uint64, limitBytes int64) (surplus []string) {
 	for len(s.live) > 0 && s.live[0].end != 0 && s.live[0].end <= before {
 		s.liveBytes -= s.live[0].usedBytes
 		s.free = append(s.free, s.live[0])
 		s.live = slices.Delete(s.live, 0, 1)
 	}
-	s.free = slices.DeleteFunc(s.free, func(f *file) bool {
-		if f.pinned {
-			surplus = append(surplus, f.path)
-		}
-		return f.pinned
-	})
 	total := s.liveBytes
 	for _, f := range s.free {
 		total += f.sizeBytes
 	}
-	for ; total > limitBytes && len(s.free) > 0; s.free = slices.Delete(s.free, 0, 1) {
+	for ; len(s.free) > 0 && (total > limitBytes || slices.ContainsFunc(s.free, (*file).isPinned)); s.free = slices.Delete(s.free, 0, 1) {
 		total, surplus = total-s.free[0].sizeBytes, append(surplus, s.free[0].path)
 	}
 	return surplus
