@@ -21,7 +21,12 @@ func (OS) OpenDirect(path string) (File, error) {
 }
 
 // Sync implements FS. The paths must be on one file system.
-func (OS) Sync(paths ...string) error {
+func (OS) Sync(paths ...string) (err error) {
+	defer func() {
+		for i := 0; err != nil && i < len(paths); i++ {
+			_ = syncEach(paths[i:i+1], evict)
+		}
+	}()
 	if len(paths) <= maxSeparateSyncs {
 		return syncEach(paths, (*os.File).Sync)
 	}
@@ -32,10 +37,15 @@ func (OS) Sync(paths ...string) error {
 
 func (f osFile) Sync() error {
 	if err := unix.Fdatasync(int(f.Fd())); err != nil {
+		_ = evict(f.File)
 		return &os.PathError{Op: "fdatasync", Path: f.Name(), Err: err}
 	}
 	return nil
 }
+
+// evict drops a file's clean pages from the cache. After a failed sync Linux counts
+// pages as clean that it never wrote, and the next start would take them for safe.
+func evict(f *os.File) error { return unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_DONTNEED) }
 
 // pageIn leaves errors to the reader, which meets them as faults.
 func pageIn(data []byte) {
