@@ -65,8 +65,8 @@ type resend struct {
 }
 
 type takenRun struct {
-	seqs  segment.Ranges
-	bytes int
+	seqs         segment.Ranges
+	count, bytes int
 }
 
 func (r *resend) start(s *Session, queue string, count int) error {
@@ -130,7 +130,7 @@ func (r *resend) send(s *Session, record *Record) Wait {
 			return
 		}
 		r.Resent++
-		r.batch = max(r.batch, batch, r.source.settleOne(level, seq))
+		r.batch = max(r.batch, batch, r.settle(level, seq, size))
 	}
 	if lp.share(record) {
 		defer record.Shared.Release()
@@ -196,15 +196,24 @@ func (q *Queue) hasRoom(size int) bool {
 	return !q.over(1, size, 5) && !q.refuses(size)
 }
 
-// settleOne removes a taken message, and returns the journal batch that has that.
-func (q *Queue) settleOne(level uint8, seq uint64) uint64 {
+// settle removes a letter from the source, and returns the journal batch that has that.
+func (r *resend) settle(level uint8, seq uint64, size int) uint64 {
+	q := r.source
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.deleted {
 		return 0
 	}
+	r.uncount(1, size)
 	q.logs[level].Settle(segment.Ranges{{First: seq, Last: seq}})
 	return q.logs[level].LastBatch()
+}
+
+// uncount takes messages off the source's count of unacked ones. Its mutex is held.
+func (r *resend) uncount(messages, bytes int) {
+	q := r.source
+	q.stir(r.loop)
+	q.unacked, q.unackedBytes = q.unacked-messages, q.unackedBytes-bytes
 }
 
 func (r *resend) stay(level uint8, seq uint64, size int) {
@@ -214,7 +223,8 @@ func (r *resend) stay(level uint8, seq uint64, size int) {
 		r.staying[level] = run
 	}
 	run.seqs.Add(seq)
-	if run.bytes += size; r.finished {
+	run.count, run.bytes = run.count+1, run.bytes+size
+	if r.finished {
 		r.finish()
 	}
 }
@@ -229,6 +239,7 @@ func (r *resend) finish() {
 	defer q.mu.Unlock()
 	if !q.deleted {
 		for level, run := range r.staying {
+			r.uncount(run.count, run.bytes)
 			returnRun(q.logs[level], run.seqs, run.bytes)
 		}
 		q.touch(r.loop)
