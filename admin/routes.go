@@ -5,6 +5,7 @@ import "slices"
 // routes are all the paths, apart from liveness and readiness. Each file lists its own.
 var routes = compileRoutes(slices.Concat(
 	userRoutes,
+	consoleRoutes,
 	backupRoutes,
 	vhostRoutes,
 	permissionRoutes,

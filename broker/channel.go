@@ -119,6 +119,7 @@ func (q *Queue) get(into *segment.Batch, autoAck bool, lp *Loop) (Wait, error) {
 	defer q.dispatch(lp)
 	q.trimUnwanted()
 	q.expire(lp)
+	before := len(into.Records)
 	for level, ok := q.frontLevel(); ok; level, ok = q.frontLevel() {
 		if status := q.take(level, into, lp); status == segment.Taken {
 			break
@@ -127,9 +128,9 @@ func (q *Queue) get(into *segment.Batch, autoAck bool, lp *Loop) (Wait, error) {
 		}
 	}
 	if autoAck {
-		q.byLevel(into.Records, lp, settleRun)
+		q.byLevel(into.Records[before:], lp, settleRun)
 	} else {
-		q.countUnacked(into.Records, 1)
+		q.countUnacked(into.Records[before:], 1)
 	}
 	return nil, nil
 }
