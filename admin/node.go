@@ -64,7 +64,7 @@ func (r *request) nodeShape() shape[totalsRow] {
 		"mem_used": memory.Total, "mem_limit": memory.Budget, "mem_alarm": alarms.Memory,
 		"disk_free": storage.FreeBytes, "disk_free_limit": storage.DiskFloor, "disk_free_alarm": alarms.Disk,
 		// rabbitmqadmin cannot read a node without these.
-		"run_queue": 0, "proc_total": 0, "enabled_plugins": []any{}, "applications": []any{},
+		"run_queue": 0, "proc_total": 0, "enabled_plugins": []any{}, "applications": []any{}, "erlang_version": "", "erlang_full_version": "",
 	}))
 }
 

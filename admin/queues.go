@@ -16,7 +16,6 @@ var queueRoutes = []route{
 	{path: "queues/{vhost}", who: member, methods: methods{"GET": listQueues}},
 	{path: "queues/{vhost}/{queue}", who: member, methods: methods{"GET": getQueue, "PUT": putQueue, "DELETE": deleteQueue}},
 	{path: "queues/{vhost}/{queue}/contents", who: member, methods: methods{"DELETE": purgeQueue}},
-	{path: "queues/{vhost}/{queue}/actions", who: member, methods: methods{"POST": actOnQueue}},
 }
 
 type queueRow = *broker.QueueInfo
@@ -187,14 +186,4 @@ func purgeQueue(r *request) (reply, error) {
 			return wait, err
 		})
 	}))
-}
-
-func actOnQueue(r *request) (reply, error) {
-	action, err := r.requireStrings("action")
-	if err != nil {
-		return reply{}, err
-	} else if action[0] != "purge" {
-		return reply{}, badRequest("the only action on a queue is purge")
-	}
-	return purgeQueue(r)
 }

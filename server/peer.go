@@ -47,4 +47,4 @@ func (t *traffic) add(in, out int) {
 }
 
 // Full reports whether a new client would be turned away.
-func (s *Server) Full() bool { return s.conns.Load() >= s.maxConns.Load() }
+func (s *Server) Full() bool { return s.conns.Load() >= s.maxConnections() }
