@@ -65,15 +65,24 @@ func (d document) explain(err error) error {
 	if mismatch, ok := errors.AsType[*json.SemanticError](err); ok {
 		return d.errorAt(mismatch.ByteOffset, "%s", describeMismatch(err))
 	} else if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		if comma, ok := d.trailingComma(syntax.ByteOffset); ok {
+			return d.errorAt(comma, "JSON has no comma after the last item")
+		}
 		return d.errorAt(syntax.ByteOffset, "%s", d.describeSyntax(syntax))
 	}
 	return err
 }
 
+// trailingComma finds one from an error's offset, which is its own or that of the bracket after it.
+func (d document) trailingComma(offset int64) (int64, bool) {
+	comma := bytes.LastIndexByte(d[:min(offset+1, int64(len(d)))], ',')
+	rest := bytes.TrimLeft(d[comma+1:], " \t\r\n")
+	return int64(comma), comma >= 0 && len(rest) > 0 && (rest[0] == '}' || rest[0] == ']') && offset <= int64(len(d)-len(rest))
+}
+
 func (d document) describeSyntax(e *jsontext.SyntacticError) string {
 	at := min(e.ByteOffset, int64(len(d)))
 	r, size := utf8.DecodeRune(d[at:])
-	next := bytes.TrimSpace(d[at+int64(size):])
 	switch {
 	case errors.Is(e, jsontext.ErrDuplicateName):
 		return fmt.Sprintf("the key %.100q is there twice", e.JSONPointer.LastToken())
@@ -85,8 +94,6 @@ func (d document) describeSyntax(e *jsontext.SyntacticError) string {
 		return "JSON has no comments"
 	case strings.ContainsRune("“”„‘’'", r):
 		return fmt.Sprintf(`%c is not JSON's quote, which is "`, r)
-	case r == ',' && (bytes.HasPrefix(next, []byte("}")) || bytes.HasPrefix(next, []byte("]"))):
-		return "JSON has no comma after the last item"
 	case strings.Contains(e.Err.Error(), "escape sequence"): // which it would quote, though it may be part of a password
 		return `a backslash in a string is written \\`
 	}

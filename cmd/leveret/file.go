@@ -97,6 +97,8 @@ func syntaxHint(line []byte) string {
 	switch {
 	case bytes.ContainsAny(line, "“”„‘’"):
 		return `; TOML's quotes are " and ', not curly ones`
+	case bytes.ContainsRune(line, '\u00a0'):
+		return "; the line has a no-break space"
 	case bytes.ContainsRune(line, '\\'):
 		return `; a path with backslashes goes in single quotes`
 	}
