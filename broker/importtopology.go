@@ -96,11 +96,12 @@ func (p *plan) addQueue(d QueueDefinition) {
 	}
 	arguments := withQueueType(spec, d.Arguments, v.defaultQueueType)
 	q := p.queue(v, d.Name)
-	if q == nil {
+	switch {
+	case q == nil:
 		err = cmp.Or(checkNames(name, arguments, "x-dead-letter-exchange"), checkNewQueue(spec, name, arguments), p.checkRoom(v, name))
-	} else if q.owner != nil {
+	case q.owner != nil:
 		err = q.errLocked()
-	} else {
+	default:
 		err = q.checkSame(spec, arguments)
 	}
 	if err != nil {
@@ -159,11 +160,12 @@ func (p *plan) addBinding(d BindingDefinition) {
 // findBinding returns a binding whose ends may be stand-ins.
 func (p *plan) findBinding(d BindingDefinition) (bd binding, _ error) {
 	v, err := p.vhost(d.VHost)
-	if err != nil {
+	switch {
+	case err != nil:
 		return bd, err
-	} else if d.Source == "" || d.ToExchange && d.Destination == "" {
+	case d.Source == "" || d.ToExchange && d.Destination == "":
 		return bd, errDefaultExchange
-	} else if len(d.Key) > codec.MaxShortString {
+	case len(d.Key) > codec.MaxShortString:
 		return bd, fmt.Errorf("a routing key has at most %d bytes", codec.MaxShortString)
 	}
 	bd = binding{source: p.exchange(v, d.Source), key: d.Key, arguments: string(d.Arguments.Canonical())}
