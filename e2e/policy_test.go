@@ -216,6 +216,8 @@ func TestPoliciesAndLimitsOutliveACrashAndReachABacklogOnDisk(t *testing.T) {
 	c.bind(c.declareAs("capped"), "amq.fanout", "")
 	c.publish("amq.direct", "", "a", "b")
 	c.holds("capped", "b")
+	u.answers("GET", "queues/"+u.vhost+"/capped?columns=policy,operator_policy,effective_policy_definition", "", 200,
+		`{"policy":null,"operator_policy":"cap","effective_policy_definition":{"max-length":1}}`)
 	refused(t, c.tryDeclare("fifth"), amqp.PreconditionFailed)
 	contains(t, "refusal", u.refusedAtOpen(), "user connection limit (1) is reached")
 }
