@@ -315,3 +315,21 @@ func TestNativePublisherIsToldThatItIsBlocked(t *testing.T) {
 	b.stop()
 	failsWith(t, confirmation.Wait(n.ctx), native.ErrFateUnknown)
 }
+
+func TestNativeConnectionIsListedAndCanBeClosedByAnOperator(t *testing.T) {
+	t.Parallel()
+	leveretOnly(t)
+	u := manage(t).tenant("").permitAll()
+	n, err := dialNative(t, u.login(tenantPassword).String(), native.Config{Name: "billing"})
+	must(t, err)
+	queue := n.declare(native.Queue{Exclusive: true})
+	deliveries := n.subscribe(queue)
+	for path, part := range map[string]string{"connections": `"billing"`, "channels": u.name, "consumers": queue} {
+		_, answer := u.call("GET", path, "")
+		contains(t, path, answer, part)
+	}
+	u.remove("connections/username/" + u.name)
+	failsWith(t, n.await(native.Disconnected), native.ErrForced)
+	must(t, n.publish("", queue, "a"))
+	equal(t, "body", string(receive(t, deliveries).Body), "a")
+}
