@@ -216,7 +216,16 @@ func (b *broker) crashUnderLoad(after time.Duration, publishers []*crashPublishe
 
 func TestRandomKillsUnderLoadLoseNoConfirmedMessage(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t, "--memory-budget", "16MiB", "--journal-limit", "16MiB", "--gc-min-records", "100")
+	killUnderLoad(t, "sync", volume(10, 4))
+}
+
+func TestAKillLosesNothingThatWasConfirmedBeforeItsSync(t *testing.T) {
+	t.Parallel()
+	killUnderLoad(t, "write", volume(3, 2))
+}
+
+func killUnderLoad(t *testing.T, confirmAfter string, rounds int) {
+	b := startBroker(t, "--memory-budget", "16MiB", "--journal-limit", "16MiB", "--gc-min-records", "100", "--confirm-after", confirmAfter)
 	upTo := crashTimes(t)
 
 	var publishers []*crashPublisher
@@ -235,7 +244,7 @@ func TestRandomKillsUnderLoadLoseNoConfirmedMessage(t *testing.T) {
 	}
 
 	passes := 0
-	for round := range numberFromEnv(t, "E2E_CRASH_ROUNDS", volume(10, 4)) {
+	for round := range numberFromEnv(t, "E2E_CRASH_ROUNDS", rounds) {
 		consuming := ledgers
 		if round%3 != 2 {
 			consuming = ledgers[:len(ledgers)-1]

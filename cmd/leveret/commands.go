@@ -13,6 +13,7 @@ import (
 type commands struct {
 	Serve   settings       `cmd:"" help:"Run the broker."`
 	Check   checkCommand   `cmd:"" help:"Verify the data directory of a stopped broker, or salvage it."`
+	Backup  backupCommand  `cmd:"" help:"Copy the data directory of a running broker, and verify the copy."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	cli.Commands `embed:""`
