@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"testing"
 
 	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/segment"
@@ -13,11 +14,15 @@ import (
 	"github.com/leveretmq/leveret/segment/vfs"
 )
 
+// Defaults of the leveret command. A Config gets them only by asking.
+const (
+	DefaultDataDir    = "./data"
+	DefaultListen     = "127.0.0.1:5672"
+	DefaultHTTPListen = "127.0.0.1:15672"
+)
+
 // Defaults and bounds of Config.
 const (
-	DefaultDataDir      = "./data"
-	DefaultListen       = "127.0.0.1:5672"
-	DefaultHTTPListen   = "127.0.0.1:15672"
 	DefaultJournalLimit = 256 << 20
 	DefaultDiskFloor    = 64 << 20
 	DefaultGCMinRecords = 1000
@@ -29,16 +34,24 @@ const (
 	MaxLoops        = 256
 
 	maxDefaultMemoryBudget = 512 << 20
+	freeLoopbackPort       = "127.0.0.1:0"
 )
 
 // Off is the value of Config.Listen that leaves TLS as the only way in.
 const Off = "off"
 
-// Config says how a broker runs. A zero field takes its default.
+// Config says how a broker runs. A zero field takes its default, and the zero Config
+// suits a test.
 type Config struct {
 	// DataDir is where the broker keeps everything. It is created if it is missing.
 	DataDir string
-	// Listen is the address for AMQP, or Off. With port 0 it gets a free one.
+	// Temporary takes the place of DataDir. The broker works in a new temporary
+	// directory, syncs nothing, and removes it all at Close. Under go test that is
+	// what an empty DataDir means. A program must ask for it, so that a setting which
+	// was left out cannot cost messages.
+	Temporary bool
+	// Listen is the address for AMQP and the native protocol, or Off. With port 0 it
+	// gets a free one. The default is a free port of 127.0.0.1.
 	Listen string
 	// TLS is for a second listener, that speaks amqps.
 	TLS TLSConfig
@@ -55,7 +68,8 @@ type Config struct {
 	Definitions     string
 	SkipUnsupported bool
 	// Loops is the number of event loops. A busy loop never yields, so the default
-	// leaves two of GOMAXPROCS for the journal and the program, where it can.
+	// leaves two of GOMAXPROCS for the journal and the program, where it can. A
+	// temporary broker has one.
 	Loops int
 	// MemoryBudget is the bytes of messages and buffers to keep in memory. The
 	// default is 512 MiB, or 40% of the cgroup's or the machine's memory if less.
@@ -85,10 +99,14 @@ func (c Config) Validate() error {
 	return err
 }
 
+var underTest = testing.Testing()
+
 // resolve fills in the defaults, and checks the result.
 func (c Config) resolve() (_ Config, err error) {
-	c.DataDir = cmp.Or(c.DataDir, DefaultDataDir)
-	c.Listen = cmp.Or(c.Listen, DefaultListen)
+	if c.Temporary = c.Temporary || c.DataDir == "" && underTest; c.Temporary {
+		c.Loops = cmp.Or(c.Loops, 1)
+	}
+	c.Listen = cmp.Or(c.Listen, freeLoopbackPort)
 	c.Loops = cmp.Or(c.Loops, min(max(runtime.GOMAXPROCS(0)-2, 1), MaxLoops))
 	c.MemoryBudget = cmp.Or(c.MemoryBudget, max(min(usableMemory()/5*2, maxDefaultMemoryBudget), MinMemoryBudget))
 	c.JournalLimit = cmp.Or(c.JournalLimit, DefaultJournalLimit)
@@ -97,6 +115,10 @@ func (c Config) resolve() (_ Config, err error) {
 	c.GCDeadRatio = cmp.Or(c.GCDeadRatio, DefaultGCDeadRatio)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	switch {
+	case c.DataDir == "" && !c.Temporary:
+		return c, errors.New("there is no data directory: set DataDir, or Temporary to keep nothing")
+	case c.DataDir != "" && c.Temporary:
+		return c, errors.New("a temporary broker cannot be given a data directory")
 	case c.Loops < 1 || c.Loops > MaxLoops:
 		return c, fmt.Errorf("the number of loops is %d, and must be from 1 to %d", c.Loops, MaxLoops)
 	case c.MemoryBudget < MinMemoryBudget:
@@ -133,11 +155,14 @@ func (c Config) core(onFailure func(error)) broker.Config {
 		MemoryBudget: c.MemoryBudget, JournalLimit: c.JournalLimit, DiskFloor: c.DiskFloor,
 		GCMinRecords: c.GCMinRecords, GCDeadRatio: c.GCDeadRatio, WriteAhead: c.ConfirmBeforeSync,
 	}
+	if c.Temporary {
+		storage.FS = vfs.Unsynced{}
+	}
 	if !c.NoCompression {
 		storage.CPUs = c.Loops
 	}
 	return broker.Config{
-		Storage: storage, FirstUser: broker.Credentials{Name: c.FirstUser, Password: c.FirstPassword},
+		Storage: storage, FirstUser: broker.Credentials{Name: c.FirstUser, Password: c.FirstPassword, Throwaway: c.Temporary},
 		SkipUnsupported: c.SkipUnsupported, VHosts: c.VHosts, Loops: c.Loops, OnFailure: onFailure,
 	}
 }

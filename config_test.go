@@ -9,15 +9,25 @@ import (
 func TestZeroConfigIsLocalAndWithinBounds(t *testing.T) {
 	c, err := Config{}.resolve()
 	must(t, err)
-	if c.Listen != DefaultListen || c.HTTPListen != "" || c.TLS.Listen != "" || c.TLS.LoginFrom != DistinguishedName ||
-		c.Loops < 1 || c.MemoryBudget > maxDefaultMemoryBudget || c.Logger == nil {
+	if c.Listen != anyPort || !c.Temporary || c.HTTPListen != "" || c.TLS.Listen != "" || c.TLS.LoginFrom != DistinguishedName ||
+		c.Loops != 1 || c.MemoryBudget > maxDefaultMemoryBudget || c.Logger == nil {
 		t.Errorf("got %+v", c)
 	}
+}
+
+func TestAProgramMustAskForATemporaryBroker(t *testing.T) {
+	underTest = false
+	defer func() { underTest = true }()
+	if _, err := Start(t.Context(), Config{}); err == nil || !strings.Contains(err.Error(), "set DataDir, or Temporary") {
+		t.Errorf("got %v", err)
+	}
+	must(t, Config{Temporary: true}.Validate())
 }
 
 func TestBadSettingIsNamed(t *testing.T) {
 	for want, c := range map[string]Config{
 		"number of loops":              {Loops: MaxLoops + 1},
+		"a temporary broker cannot":    {Temporary: true, DataDir: "data"},
 		"memory budget":                {MemoryBudget: 1},
 		"journal limit":                {JournalLimit: -1},
 		"minimum of records":           {GCMinRecords: -1},

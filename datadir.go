@@ -10,6 +10,18 @@ import (
 	"github.com/leveretmq/leveret/segment/vfs"
 )
 
+// takeDataDir returns the directory that a broker has to itself until release.
+func takeDataDir(cfg Config) (path string, release func() error, err error) {
+	if !cfg.Temporary {
+		lock, err := lockDataDir(cfg.DataDir)
+		return cfg.DataDir, lock.Close, err
+	}
+	if path, err = os.MkdirTemp("", "leveret-"); err != nil {
+		return "", nil, fmt.Errorf("cannot create a temporary data directory: %w", err)
+	}
+	return path, func() error { return os.RemoveAll(path) }, nil
+}
+
 // lockDataDir creates the data directory if need be, and holds it until the
 // result is closed or the process ends.
 func lockDataDir(path string) (*os.File, error) {

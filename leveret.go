@@ -1,12 +1,18 @@
-// Package leveret runs a Leveret message broker: it wires storage, the broker and
-// its servers together.
+// Package leveret runs a whole message broker inside a program or a test. [Start]
+// wires storage, the broker and its servers together, and [Broker.URL] is where
+// clients find it.
+//
+// A process may run several. None touches signals, the garbage collector, default
+// loggers or anything else that the process shares.
 package leveret
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +27,7 @@ import (
 // A Broker is a running broker.
 type Broker struct {
 	addr, tlsAddr, httpAddr net.Addr
+	login                   *url.Userinfo
 	node                    admin.Node
 	// stops undo what Start did, last first.
 	stops []func() error
@@ -32,13 +39,13 @@ type Broker struct {
 }
 
 // Start recovers the data directory, and returns when clients can connect. The
-// context bounds only the start.
+// context bounds only the start. After an error there is nothing to close.
 func Start(ctx context.Context, cfg Config) (*Broker, error) {
 	cfg, err := cfg.resolve()
-	if err != nil {
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return nil, err
 	}
-	b := &Broker{failed: make(chan struct{})}
+	b := &Broker{login: cfg.login(), failed: make(chan struct{})}
 	b.close = sync.OnceValue(b.stop)
 	if err := b.start(ctx, cfg); err != nil {
 		_ = b.close()
@@ -63,11 +70,11 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	if err != nil {
 		return err
 	}
-	lock, err := lockDataDir(cfg.DataDir)
-	if err != nil {
+	var release func() error
+	if cfg.DataDir, release, err = takeDataDir(cfg); err != nil {
 		return err
 	}
-	b.stops = append(b.stops, lock.Close)
+	b.stops = append(b.stops, release)
 
 	var web *admin.Server
 	if cfg.HTTPListen != "" {
@@ -164,7 +171,8 @@ func (b *Broker) fail(err error) {
 }
 
 // Close sends the confirms that are owed, closes clients with reply code 320, and
-// stops cleanly. It may be called more than once.
+// stops cleanly. It leaves no goroutine, descriptor or temporary directory. It may
+// be called more than once.
 func (b *Broker) Close() error { return b.close() }
 
 func (b *Broker) stop() error {

@@ -23,6 +23,7 @@ import (
 	"github.com/leveretmq/leveret/router"
 	"github.com/leveretmq/leveret/segment"
 	"github.com/leveretmq/leveret/segment/buffer"
+	"github.com/leveretmq/leveret/segment/vfs"
 )
 
 const metaFile = "meta.db"
@@ -127,7 +128,11 @@ func openMeta(storage segment.Config) (*meta.DB, *meta.Topology, error) {
 	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(storage.FS, storage.Dir) {
 		return nil, nil, salvageable(fmt.Errorf("%s is missing or empty, but there are stored messages beside it", path))
 	}
-	db, topology, err := meta.Open(path)
+	open := meta.Open
+	if storage.FS == (vfs.Unsynced{}) {
+		open = meta.OpenUnsynced
+	}
+	db, topology, err := open(path)
 	if errors.Is(err, meta.ErrDamaged) {
 		err = salvageable(err)
 	}

@@ -10,7 +10,11 @@ import (
 )
 
 // Credentials are a user's name and password.
-type Credentials struct{ Name, Password string }
+type Credentials struct {
+	Name, Password string
+	// Throwaway ones end with the process, and are not worth a slow hash.
+	Throwaway bool
+}
 
 // definition returns the first user of a new data directory. Guest's password is no
 // secret, so it gets a hash that costs nothing.
@@ -18,6 +22,8 @@ func (c Credentials) definition() UserDefinition {
 	u := UserDefinition{UserSpec{Name: cmp.Or(c.Name, guestName), Tags: []string{AdministratorTag}}, c.Password}
 	if c.Name == "" {
 		u.PasswordHash = password.NewFast([]byte(guestName)).Text()
+	} else if c.Throwaway {
+		u.PasswordHash, u.Password = password.NewFast([]byte(c.Password)).Text(), ""
 	}
 	return u
 }

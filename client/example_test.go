@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"log/slog"
-	"os"
 
 	"github.com/leveretmq/leveret"
 	"github.com/leveretmq/leveret/client"
@@ -14,11 +12,9 @@ import (
 
 // startBroker stands in for a broker that runs elsewhere.
 func startBroker(ctx context.Context) (address string, stop func()) {
-	dir, err := os.MkdirTemp("", "example")
+	b, err := leveret.Start(ctx, leveret.Config{Temporary: true})
 	check(err)
-	b, err := leveret.Start(ctx, leveret.Config{DataDir: dir, Listen: "127.0.0.1:0", Logger: slog.New(slog.DiscardHandler)})
-	check(err)
-	return "leveret://guest:guest@" + b.Addr().String(), func() { check(errors.Join(b.Close(), os.RemoveAll(dir))) }
+	return b.URL(), func() { check(b.Close()) }
 }
 
 func check(err error) {

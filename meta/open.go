@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // smallCache limits SQLite's page cache to 512 KiB. After Open the database is
@@ -28,15 +29,22 @@ const settings = smallCache + `
 //
 // A file that is refused with [ErrForeign], [ErrNewer] or [ErrDamaged] is left
 // as it was.
-func Open(path string) (*DB, *Topology, error) {
-	c, topology, err := open(path)
+func Open(path string) (*DB, *Topology, error) { return openDB(path) }
+
+// OpenUnsynced is Open for a database that nothing will read after a crash.
+func OpenUnsynced(path string) (*DB, *Topology, error) {
+	return openDB(path, "PRAGMA synchronous = OFF;")
+}
+
+func openDB(path string, overrides ...string) (*DB, *Topology, error) {
+	c, topology, err := open(path, overrides...)
 	if err != nil {
 		return nil, nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return newDB(path, c), topology, nil
 }
 
-func open(path string) (*conn, *Topology, error) {
+func open(path string, overrides ...string) (*conn, *Topology, error) {
 	path, err := resolve(path)
 	if err != nil {
 		return nil, nil, err
@@ -52,7 +60,7 @@ func open(path string) (*conn, *Topology, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	topology, err := startEpoch(c, version)
+	topology, err := startEpoch(c, version, settings+strings.Join(overrides, ""))
 	if err != nil {
 		return nil, nil, errors.Join(err, c.close())
 	}
@@ -80,8 +88,8 @@ func createPrivate(path string) error {
 	return f.Close()
 }
 
-func startEpoch(c *conn, version int) (topology *Topology, err error) {
-	if err := configure(c); err != nil {
+func startEpoch(c *conn, version int, pragmas string) (topology *Topology, err error) {
+	if err := configure(c, pragmas); err != nil {
 		return nil, err
 	}
 	err = c.transact(func() error {
@@ -97,8 +105,8 @@ func startEpoch(c *conn, version int) (topology *Topology, err error) {
 	return topology, err
 }
 
-func configure(c *conn) error {
-	if err := c.script(settings); err != nil {
+func configure(c *conn, pragmas string) error {
+	if err := c.script(pragmas); err != nil {
 		return err
 	}
 	var mode string

@@ -10,21 +10,24 @@ package server
 //   - It keeps no input, since looking at its leftovers copies them.
 //   - It runs no tasks, since each allocates, and one that posts itself again
 //     starves the sockets. A loop is woken through a socket pair, its doorbell.
+//   - It does not choose a socket's loop: each loop is a gnet.Client of its own.
+//     EventLoop.Enroll would leave goroutines in a pool that the process shares.
 //
 // Pausing needs the loop's poller to carry descriptors, which it does not under
 // gnet's poll_opt tag, so this package does not build with it.
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net"
 	"os"
 	"reflect"
 	"runtime/debug"
+	"sync"
 	"syscall"
 
 	"github.com/panjf2000/gnet/v2"
+	"github.com/panjf2000/gnet/v2/pkg/logging"
 	"golang.org/x/sys/unix"
 )
 
@@ -36,33 +39,43 @@ const (
 
 type engine struct {
 	gnet.BuiltinEventEngine
-	client  *gnet.Client
-	loops   []*loop
+	loops   []*loop // those that have been started
 	watcher *writeWatcher
 }
 
-func startEngine(loops []*loop) (*engine, error) {
-	e := &engine{loops: loops}
-	var err error
-	e.client, err = gnet.NewClient(e, gnet.WithNumEventLoop(len(loops)), gnet.WithReadBufferCap(readBytes), gnet.WithLogger(quiet{}))
-	if err != nil {
-		return nil, err
-	}
+func startEngine(loops []*loop) (_ *engine, err error) {
+	e := new(engine)
 	if e.watcher, err = startWriteWatcher(); err != nil {
 		return nil, err
 	}
-	if err := e.client.Start(); err != nil {
-		e.watcher.stop()
-		return nil, err
-	}
-	// gnet gives a connection to the loop that has fewest, so each gets one doorbell.
 	for _, lp := range loops {
-		lp.watcher = e.watcher
-		if err := e.installDoorbell(lp); err != nil {
+		if lp.client, err = e.startClient(); err == nil {
+			e.loops, lp.watcher = append(e.loops, lp), e.watcher
+			err = e.installDoorbell(lp)
+		}
+		if err != nil {
 			return nil, errors.Join(fmt.Errorf("starting an event loop: %w", err), e.stop())
 		}
 	}
 	return e, nil
+}
+
+// borrowingLogger is held while gnet's process-wide logger is not the program's.
+var borrowingLogger sync.Mutex
+
+// startClient starts one event loop. gnet makes a new client's logger that of the
+// whole process, and announces the start there, so the old one is put back after it.
+func (e *engine) startClient() (*gnet.Client, error) {
+	borrowingLogger.Lock()
+	defer borrowingLogger.Unlock()
+	defer logging.SetDefaultLoggerAndFlusher(logging.GetDefaultLogger(), logging.GetDefaultFlusher())
+	// TCPDelay leaves sockets as package net has set them, which is without delay.
+	client, err := gnet.NewClient(e, gnet.WithNumEventLoop(1), gnet.WithReadBufferCap(readBytes),
+		gnet.WithTCPNoDelay(gnet.TCPDelay), gnet.WithLogger(quiet{}))
+	if err != nil {
+		return nil, err
+	}
+	return client, client.Start()
 }
 
 func (e *engine) installDoorbell(lp *loop) error {
@@ -83,15 +96,17 @@ func (e *engine) installDoorbell(lp *loop) error {
 	if err != nil {
 		return err
 	}
-	if _, err := e.client.EnrollContext(socket, lp); err != nil {
+	if _, err := lp.client.EnrollContext(socket, lp); err != nil {
 		return err
 	}
 	lp.work.OnWake(lp.ring)
 	return nil
 }
 
-func (e *engine) stop() error {
-	err := e.client.Stop()
+func (e *engine) stop() (err error) {
+	for _, lp := range e.loops {
+		err = errors.Join(err, lp.client.Stop())
+	}
 	e.watcher.stop()
 	for _, lp := range e.loops {
 		_ = lp.doorbell.Close()
@@ -102,12 +117,8 @@ func (e *engine) stop() error {
 // enroll hands a socket to the loop. It must not be called once gnet is stopping,
 // or it would never return.
 func (lp *loop) enroll(socket net.Conn, t *tunnel) error {
-	c := &Conn{loop: lp, remote: socket.RemoteAddr(), tunnel: t}
-	results, err := lp.events.Enroll(gnet.NewContext(context.Background(), c), socket)
-	if err != nil {
-		return err
-	}
-	return (<-results).Err
+	_, err := lp.client.EnrollContext(socket, &Conn{loop: lp, remote: socket.RemoteAddr(), tunnel: t})
+	return err
 }
 
 func (*engine) OnOpen(socket gnet.Conn) ([]byte, gnet.Action) {

@@ -1,21 +1,13 @@
 package server
 
-import (
-	"context"
-	"net"
-
-	"github.com/panjf2000/gnet/v2"
-)
+import "net"
 
 // Attach serves any kind of socket on the first loop, as if it came from loopback.
 func (s *Server) Attach(socket net.Conn) (*Conn, error) {
 	s.conns.Add(1)
 	c := &Conn{loop: s.loops[0], remote: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
-	results, err := c.loop.events.Enroll(gnet.NewContext(context.Background(), c), socket)
-	if err != nil {
-		return nil, err
-	}
-	return c, (<-results).Err
+	_, err := c.loop.client.EnrollContext(socket, c)
+	return c, err
 }
 
 // Feed makes data one read of the connection. Unlike a write to the socket, it is

@@ -21,6 +21,7 @@ const (
 type loop struct {
 	server     *Server
 	work       *broker.Loop
+	client     *gnet.Client
 	events     gnet.EventLoop
 	pollFD     int
 	doorbell   *os.File

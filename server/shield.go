@@ -70,7 +70,8 @@ func harmless(function string) bool {
 		name, _, _ = strings.Cut(name, "-range") // the body of a loop over a function
 		return slices.Contains(harmlessInBroker, name)
 	}
-	locks := strings.Contains(function, "writeWatcher") || strings.Contains(function, "installDoorbell")
+	locks := strings.Contains(function, "writeWatcher") || strings.Contains(function, "installDoorbell") ||
+		strings.Contains(function, "startClient")
 	return strings.HasPrefix(function, "codec") || strings.HasPrefix(function, "server") && !locks
 }
 
