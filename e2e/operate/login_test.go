@@ -1,12 +1,8 @@
 package operate
 
 import (
-	"crypto/tls"
-	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
 	"net/url"
 	"os"
 	"os/exec"
@@ -69,34 +65,25 @@ func TestRedirectIsNotTakenForSuccess(t *testing.T) {
 	leveretCommand(t, nil, "purge", "q", "--url", server.URL).says(1, "302")
 }
 
-// behindHTTPS returns the URL of a proxy for a broker's API.
-func behindHTTPS(t *testing.T, b *broker, authority *testcert.Authority) string {
-	backend, err := url.Parse(b.bareURL())
-	must(t, err)
-	server := httptest.NewUnstartedServer(httputil.NewSingleHostReverseProxy(backend))
-	server.TLS = &tls.Config{Certificates: []tls.Certificate{authority.Issue("proxy")}}
-	server.Config.ErrorLog = log.New(io.Discard, "", 0)
-	server.StartTLS()
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 func TestHTTPSNeedsATrustedCertificateAndKeepsAMQPEncrypted(t *testing.T) {
 	t.Parallel()
-	authority := testcert.NewAuthority(t)
-	files := authority.Write(t.TempDir(), "broker")
+	files := testcert.NewAuthority(t).Write(t.TempDir(), "broker")
 	from := newLeveret(t)
 	from.connect().fill("q", nil, 2)
-	to := startLeveret(t, from.uri.Vhost, func(cfg *leveret.Config) {
-		cfg.TLS = leveret.TLSConfig{Listen: "127.0.0.1:0", CertFile: files.Cert, KeyFile: files.Key}
-	})
-	secure := behindHTTPS(t, to, authority)
-	to.run("status", "--url", secure).says(3, "certificate")
-	to.run("status", "--url", secure, "--ca-file", files.CA).exits(0)
-	to.run("status", "--url", secure, "--ca-file", files.Key).says(2, "no certificate")
+	withHTTPS := func(amqps string) *broker {
+		b := startLeveret(t, from.uri.Vhost, func(cfg *leveret.Config) {
+			cfg.TLS = leveret.TLSConfig{Listen: amqps, HTTP: true, CertFile: files.Cert, KeyFile: files.Key}
+		})
+		b.url = strings.Replace(b.url, "http", "https", 1)
+		return b
+	}
+	to := withHTTPS("127.0.0.1:0")
+	to.run("status").says(3, "certificate")
+	to.run("status", "--ca-file", files.CA).exits(0)
+	to.run("status", "--ca-file", files.Key).says(2, "no certificate")
 
-	from.run("migrate", "--from", behindHTTPS(t, from, authority), "--to", secure, "--ca-file", files.CA).says(1, "amqp/ssl", "--from-amqp")
-	from.run("migrate", "--from", from.url, "--to", secure, "--ca-file", files.CA).exits(0)
+	from.migrateTo(withHTTPS(""), "--ca-file", files.CA).says(1, "amqp/ssl", "--to-amqp")
+	from.migrateTo(to, "--ca-file", files.CA).exits(0)
 	to.connect().holds("q", "0", "1")
 }
 

@@ -91,7 +91,11 @@ func (l *listing) print(ctx context.Context, p *Process, kind, path string) erro
 	if !l.JSON || len(l.Columns) > 0 {
 		fields = slices.Compact(slices.Sorted(slices.Values(append([]string{t.name, cmp.Or(l.Sort, t.name)}, t.columns...))))
 	}
-	objects, err := client.List(ctx, path, fields...)
+	list := client.List
+	if slices.Contains([]string{"queues", "exchanges", "connections", "channels"}, kind) {
+		list = client.ListByPage
+	}
+	objects, err := list(ctx, path, fields...)
 	if err != nil {
 		return fmt.Errorf("list %s: %w", kind, err)
 	}

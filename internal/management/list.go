@@ -47,39 +47,39 @@ func (o Object) Int(path string) (int64, bool) {
 	return n, err == nil
 }
 
-type page struct {
-	Items []Object `json:"items"`
-	Count int      `json:"page_count"`
+// List returns a whole collection, with only the named fields if there are any.
+func (c *Client) List(ctx context.Context, path string, fields ...string) (all []Object, err error) {
+	err = c.Get(ctx, path+"?"+only(fields).Encode(), &all)
+	return all, err
 }
 
-// UnmarshalJSON also takes a plain array, the answer of lists that have no pages.
-func (p *page) UnmarshalJSON(data []byte) error {
-	if data[0] == '[' {
-		return json.Unmarshal(data, &p.Items)
-	}
-	type fields page
-	return json.Unmarshal(data, (*fields)(p))
-}
-
-// List returns a whole collection, fetched a page at a time, with only the named
-// fields if there are any.
-func (c *Client) List(ctx context.Context, path string, fields ...string) ([]Object, error) {
-	query := url.Values{"page_size": {strconv.Itoa(pageSize)}}
-	if len(fields) > 0 {
-		query.Set("columns", strings.Join(fields, ","))
-	}
+// ListByPage is List in several requests, none of which is large. RabbitMQ has
+// pages only of queues, exchanges, connections and channels.
+func (c *Client) ListByPage(ctx context.Context, path string, fields ...string) ([]Object, error) {
+	query := only(fields)
+	query.Set("page_size", strconv.Itoa(pageSize))
 	all := []Object{}
 	for number := 1; ; number++ {
 		query.Set("page", strconv.Itoa(number))
-		var p page
-		err := c.Get(ctx, path+"?"+query.Encode(), &p)
+		var page struct {
+			Items []Object `json:"items"`
+			Count int      `json:"page_count"`
+		}
+		err := c.Get(ctx, path+"?"+query.Encode(), &page)
 		if number > 1 && Status(err) == http.StatusBadRequest {
 			return all, nil // the list has shrunk, and this page is gone
 		} else if err != nil {
 			return nil, err
 		}
-		if all = append(all, p.Items...); number >= p.Count {
+		if all = append(all, page.Items...); number >= page.Count {
 			return all, nil
 		}
 	}
+}
+
+func only(fields []string) url.Values {
+	if len(fields) == 0 {
+		return url.Values{}
+	}
+	return url.Values{"columns": {strings.Join(fields, ",")}}
 }
