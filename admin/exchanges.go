@@ -35,6 +35,12 @@ var (
 		"internal":    func(x exchangeRow) any { return x.Internal },
 		"arguments":   func(x exchangeRow) any { return tableForm(x.Arguments) },
 		"policy":      func(x exchangeRow) any { return orNothing(x.Policies().Policy) },
+		"messages_delayed": func(x exchangeRow) any {
+			if n, delays := x.Delayed(); delays {
+				return n
+			}
+			return nil
+		},
 	}
 	exchangeGauges = gauges[exchangeRow]{func(x exchangeRow) *broker.Stats { return new(x.Stats()) }, []group{routedIn, routedOut}}
 	exchangeShape  = exchangeBasics.with(exchangeGauges.shape())
