@@ -46,7 +46,7 @@ type alarmWatch struct {
 // loop, about twice a second.
 func (lp *Loop) Tick() {
 	b, w := lp.broker, &lp.broker.alarms
-	if lp != b.loops[0] {
+	if lp.waiters.sort(); lp != b.loops[0] {
 		return
 	}
 	if !b.store.LowOnSpace() {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/internal/shrinking"
 	"github.com/leveretmq/leveret/meta"
 	"github.com/leveretmq/leveret/router"
 )
@@ -11,11 +12,12 @@ import (
 // An endpoint is a queue or an exchange as something that messages are routed to.
 // It is under the topology lock.
 type endpoint struct {
-	dest      router.Dest
-	queue     *Queue
-	exchange  *exchange
-	inbound   map[binding]struct{}
-	footprint int64 // what it is charged to the memory budget
+	dest        router.Dest
+	queue       *Queue
+	exchange    *exchange
+	inbound     map[binding]struct{}
+	peakInbound int
+	footprint   int64 // what it is charged to the memory budget
 }
 
 func (b *Broker) addEndpoint(e *endpoint) {
@@ -85,8 +87,8 @@ func (bd binding) add() {
 }
 
 func (bd binding) remove() {
-	delete(bd.source.bindings, bd)
-	delete(bd.target.inbound, bd)
+	bd.source.bindings = shrinking.Delete(bd.source.bindings, bd, &bd.source.peakBindings)
+	bd.target.inbound = shrinking.Delete(bd.target.inbound, bd, &bd.target.peakInbound)
 	bd.source.matcher.unbind(bd)
 	b := bd.source.vhost.broker
 	b.bindings--

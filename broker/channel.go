@@ -31,13 +31,14 @@ type Channel struct {
 	silent  bool
 	counted bool // against its user's limit
 
-	consumers  map[string]*Consumer
-	prefetch   int  // of the consumers to come
-	window     gate // that its consumers share, in messages
-	windowSize int
-	lastTag    uint64
-	unacked    unackedList
-	getter     *Consumer // for the queue of its last Get
+	consumers     map[string]*Consumer
+	peakConsumers int
+	prefetch      int  // of the consumers to come
+	window        gate // that its consumers share, in messages
+	windowSize    int
+	lastTag       uint64
+	unacked       unackedList
+	getter        *Consumer // for the queue of its last Get
 
 	deadlines []ackDeadline
 

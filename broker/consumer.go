@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/internal/shrinking"
 	"github.com/leveretmq/leveret/segment"
 )
 
@@ -210,7 +211,7 @@ func (c *Consumer) collect(lp *Loop) {
 func (c *Consumer) stop() {
 	q, ch, lp := c.queue, c.channel, c.channel.session.loop
 	c.stopped = true
-	delete(ch.consumers, c.spec.Tag)
+	ch.consumers = shrinking.Delete(ch.consumers, c.spec.Tag, &ch.peakConsumers)
 	ch.session.removeConsumer(c)
 	if c.waitingAt != nil {
 		c.waitingAt.noteStopped()
@@ -226,6 +227,7 @@ func (c *Consumer) stop() {
 	if batch != nil {
 		if q.byLevel(batch.Records, lp, returnRun); !c.spec.AutoAck {
 			q.countUnacked(batch.Records, -1)
+			q.chargeRemains()
 		}
 	}
 	q.touch(lp)

@@ -22,16 +22,17 @@ type ExchangeSpec struct {
 type exchange struct {
 	ExchangeSpec
 	endpoint
-	vhost     *vhost
-	arguments codec.Table
-	matcher   matcher
-	tallies   tallies
-	byTopic   bool
-	byContent bool   // it looks at properties
-	alternate []byte // the name of the exchange for what matches no binding, or nil
-	delayed   *Queue // holds the messages of an x-delayed-message exchange
-	governors governors
-	bindings  map[binding]struct{}
+	vhost        *vhost
+	arguments    codec.Table
+	matcher      matcher
+	tallies      tallies
+	byTopic      bool
+	byContent    bool   // it looks at properties
+	alternate    []byte // the name of the exchange for what matches no binding, or nil
+	delayed      *Queue // holds the messages of an x-delayed-message exchange
+	governors    governors
+	bindings     map[binding]struct{}
+	peakBindings int
 }
 
 func (x *exchange) String() string { return x.vhost.exchangeName(x.Name).String() }

@@ -51,3 +51,15 @@ func (b *Broker) chargeEndpoint(e *endpoint, size int64) {
 	b.charge(&b.budget.topology, size-e.footprint)
 	e.footprint = size
 }
+
+// chargeRemains charges for a deleted queue for as long as unacked deliveries keep
+// it in memory. Its mutex is held.
+func (q *Queue) chargeRemains() {
+	if remains := q.deleted && q.unacked > 0; remains != q.remains {
+		b, size := q.vhost.broker, queueFootprint(q.spec.Name, q.arguments)
+		if q.remains = remains; !remains {
+			size = -size
+		}
+		b.charge(&b.budget.topology, size)
+	}
+}

@@ -37,7 +37,7 @@ type Loop struct {
 	later           []*Queue // to service at the next Flush
 	settling        settlement
 	confirms        confirmQueue
-	waiters         []waiter
+	waiters         waiters
 	blobWrites      int
 
 	sessions register[*Session]
@@ -67,11 +67,6 @@ type mailbox struct {
 	woken     atomic.Bool
 	consumers []*Consumer
 	tasks     []func()
-}
-
-type waiter struct {
-	over Wait
-	then func()
 }
 
 // OnWake sets how the loop is asked to call Flush soon. wake is called from any
@@ -121,9 +116,6 @@ func (b *Broker) wakeWaiters() {
 	}
 }
 
-// Await has a later Flush call then, once the wait is over.
-func (lp *Loop) Await(over Wait, then func()) { lp.waiters = append(lp.waiters, waiter{over, then}) }
-
 // Flush ends a batch. It runs what has been posted or is no longer waiting,
 // makes the deliveries that are due, and sends confirms.
 func (lp *Loop) Flush() {
@@ -137,7 +129,7 @@ func (lp *Loop) Flush() {
 	for {
 		lp.Deliver()
 		// Whoever changes what is tested below looks at watching afterwards.
-		if watch := len(lp.waiters) > 0 || lp.confirms.pending(); watch != lp.watching.Load() {
+		if watch := lp.waiters.any() || lp.confirms.pending(); watch != lp.watching.Load() {
 			lp.watching.Store(watch)
 		}
 		lp.confirms.send(lp.broker.store)
@@ -146,7 +138,7 @@ func (lp *Loop) Flush() {
 		}
 	}
 	lp.showTallies()
-	if len(lp.waiters) == 0 && !lp.confirms.pending() && lp.watching.Load() {
+	if !lp.waiters.any() && !lp.confirms.pending() && lp.watching.Load() {
 		lp.watching.Store(false)
 	}
 }
@@ -166,24 +158,6 @@ func (lp *Loop) readMailbox() {
 		task()
 	}
 	lp.tasks = emptied(lp.tasks)
-}
-
-func (lp *Loop) resumeWaiters() (resumed bool) {
-	// A resumed session may add a waiter, which goes behind those that were there.
-	kept, count := 0, len(lp.waiters)
-	for i := range count {
-		if w := lp.waiters[i]; w.over() {
-			w.then()
-			resumed = true
-		} else {
-			lp.waiters[kept] = w
-			kept++
-		}
-	}
-	if resumed {
-		lp.waiters = slices.Delete(lp.waiters, kept, count)
-	}
-	return resumed
 }
 
 // Deliver applies the acks and makes the deliveries that the batch has led to so

@@ -38,10 +38,12 @@ type Queue struct {
 	rings       []ring         // of the consumers that have credit, highest priority first
 	dispatchDue bool           // some loop will dispatch at the end of its batch
 	deleted     bool
+	remains     bool // it is deleted, and still charged for
 	usage
-	consumers map[*Consumer]struct{}
-	exclusive bool // one consumer has it to itself
-	governors governors
+	consumers     map[*Consumer]struct{}
+	peakConsumers int
+	exclusive     bool // one consumer has it to itself
+	governors     governors
 	terms
 	singleActiveState
 	quorumState

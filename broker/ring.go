@@ -3,6 +3,8 @@ package broker
 import (
 	"cmp"
 	"slices"
+
+	"github.com/leveretmq/leveret/internal/shrinking"
 )
 
 // A ring is a queue's consumers of one priority that have credit. All of this
@@ -56,7 +58,7 @@ func (q *Queue) attach(c *Consumer, lp *Loop) {
 
 func (q *Queue) detach(c *Consumer, lp *Loop) {
 	q.leaveRing(c)
-	delete(q.consumers, c)
+	q.consumers = shrinking.Delete(q.consumers, c, &q.peakConsumers)
 	q.exclusive, c.attached = false, false
 	if q.singleActive {
 		q.delist(c, lp)

@@ -40,6 +40,8 @@ func (st *settlement) apply(lp *Loop) {
 		if st.outcome == Requeue {
 			q.trim() // before any consumer can have them again
 		}
+	} else {
+		q.chargeRemains()
 	}
 	if !c.getter {
 		c.unacked -= count

@@ -1,17 +1,14 @@
 package router
 
 import (
-	"maps"
 	"slices"
-)
 
-// shrinkFactor is how many times smaller than its peak a collection must get
-// before it is reallocated. The removals that lead there pay for the copy.
-const shrinkFactor = 4
+	"github.com/leveretmq/leveret/internal/shrinking"
+)
 
 // shrink returns s, or a copy of it if most of its memory is unused.
 func shrink[T any](s []T) []T {
-	if len(s) < cap(s)/shrinkFactor {
+	if len(s) < cap(s)/shrinking.Factor {
 		return slices.Clone(s)
 	}
 	return s
@@ -30,18 +27,8 @@ func (m *shrinkingMap[K, V]) put(k K, v V) {
 		m.entries = make(map[K]V)
 	}
 	m.entries[k] = v
-	m.peak = max(m.peak, len(m.entries))
 }
 
 func (m *shrinkingMap[K, V]) delete(k K) {
-	delete(m.entries, k)
-	switch n := len(m.entries); {
-	case n == 0:
-		*m = shrinkingMap[K, V]{}
-	case n < m.peak/shrinkFactor:
-		// maps.Clone would keep the old capacity.
-		smaller := make(map[K]V, n)
-		maps.Copy(smaller, m.entries)
-		m.entries, m.peak = smaller, n
-	}
+	m.entries = shrinking.Delete(m.entries, k, &m.peak)
 }
