@@ -9,31 +9,42 @@ import (
 	"strings"
 )
 
-var defaultPorts = map[string]string{"amqp": "5672", "amqps": "5671"}
+var schemes = map[string]struct {
+	port        string
+	tls, native bool
+}{
+	"amqp":     {"5672", false, false},
+	"amqps":    {"5671", true, false},
+	"leveret":  {"5672", false, true},
+	"leverets": {"5671", true, true},
+}
 
 // An address is a broker and how to log in to it.
 type address struct {
 	hostPort       string
 	user, password string
 	vhost          string
-	tls            *tls.Config // nil for amqp://
+	tls            *tls.Config // nil without TLS
+	native         bool        // messages go by the native protocol
 }
 
-// parseAddress reads an AMQP URL. Its errors quote none of it, since a mistake
+// parseAddress reads a broker's URL. Its errors quote none of it, since a mistake
 // can leave the password in any part.
 func parseAddress(rawURL string) (address, error) {
 	u, err := url.Parse(rawURL)
-	if err != nil || defaultPorts[u.Scheme] == "" || u.Hostname() == "" ||
+	if err != nil || schemes[u.Scheme].port == "" || u.Hostname() == "" ||
 		strings.Contains(u.EscapedPath()+u.RawQuery+u.Fragment, "@") {
-		return address{}, errors.New("the URL must look like amqp[s]://user:password@host:port/vhost, with special characters percent-encoded")
+		return address{}, errors.New("the URL must look like amqp[s]://user:password@host:port/vhost, or leveret[s]://, with special characters percent-encoded")
 	}
+	scheme := schemes[u.Scheme]
 	a := address{
-		hostPort: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPorts[u.Scheme])),
+		hostPort: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), scheme.port)),
+		native:   scheme.native,
 		user:     "guest",
 		password: "guest",
 		vhost:    cmp.Or(strings.TrimPrefix(u.Path, "/"), "/"),
 	}
-	if u.Scheme == "amqps" {
+	if scheme.tls {
 		a.tls = &tls.Config{ServerName: u.Hostname(), DynamicRecordSizingDisabled: true}
 	}
 	if u.User != nil {

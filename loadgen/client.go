@@ -23,13 +23,13 @@ const (
 
 // A client is a blocking connection, for everything before and after the load.
 type client struct {
-	*amqpclient.Client
-	tcp     *net.TCPConn
-	tls     *tlsSession // nil without TLS
-	unwatch func() bool
+	*amqpclient.Client // nil on a native connection
+	tcp                *net.TCPConn
+	tls                *tlsSession // nil without TLS
+	unwatch            func() bool
 }
 
-func dial(ctx context.Context, addr address) (*client, error) {
+func dialSocket(ctx context.Context, addr address) (*client, error) {
 	dialer := net.Dialer{Timeout: dialTimeout}
 	conn, err := dialer.DialContext(ctx, "tcp", addr.hostPort)
 	if err != nil {
@@ -38,11 +38,26 @@ func dial(ctx context.Context, addr address) (*client, error) {
 	c := &client{tcp: conn.(*net.TCPConn)}
 	if addr.tls != nil {
 		c.tls = newTLSSession(conn, addr.tls)
-		conn = c.tls
 	}
 	c.unwatch = context.AfterFunc(ctx, func() { time.AfterFunc(cancelGrace, func() { c.tcp.Close() }) })
+	return c, nil
+}
+
+func (c *client) conn() net.Conn {
+	if c.tls != nil {
+		return c.tls
+	}
+	return c.tcp
+}
+
+// dial logs in with AMQP, which is spoken wherever the native protocol is.
+func dial(ctx context.Context, addr address) (*client, error) {
+	c, err := dialSocket(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
 	login := amqpclient.Login{Product: "loadgen", User: addr.user, Password: addr.password, VHost: addr.vhost}
-	if c.Client, err = amqpclient.Open(ctx, conn, login); err != nil {
+	if c.Client, err = amqpclient.Open(ctx, c.conn(), login); err != nil {
 		c.abort()
 		return nil, fmt.Errorf("log in to %s: %w", addr.hostPort, err)
 	}

@@ -25,7 +25,7 @@ func (e *engine) connect(ctx context.Context, addr address, t *topology) error {
 		return err
 	}
 	w := &e.workload
-	envelopes := newEnvelopes(*w, t, addr.user)
+	envelopes := newEnvelopes(*w, t, addr)
 	var replyCursors []*cursor // by queue; publishers use separate parts of them
 	if w.ReplyTo > 0 {
 		for queue := range t.queues {
@@ -33,31 +33,16 @@ func (e *engine) connect(ctx context.Context, addr address, t *topology) error {
 		}
 	}
 	for i := range w.Publishers {
-		err := e.attach(ctx, addr, fmt.Sprintf("publisher %d", i), func(c *client, s *socket) error {
-			s.publisher = newPublisher(i, t, envelopes, e.ledger, c.MaxPayload)
+		err := e.attach(ctx, addr, fmt.Sprintf("publisher %d", i), func(c session, s *socket) error {
+			s.publisher = newPublisher(i, t, envelopes, e.ledger, c.maxPayload())
 			s.addChannel(replyCursors...)
 			e.publishers = append(e.publishers, s.publisher)
 			e.enlist(s)
-			return openPublishChannel(ctx, c, w)
+			return c.openPublisher(ctx)
 		})
 		if err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-func openPublishChannel(ctx context.Context, c *client, w *Workload) error {
-	switch _, err := c.OpenChannel(ctx); {
-	case err != nil:
-		return err
-	case w.Confirms > 0:
-		return c.Call(ctx, publishChannel, &codec.ConfirmSelect{}, &codec.ConfirmSelectOk{})
-	case w.Tx > 0:
-		return c.Call(ctx, publishChannel, &codec.TxSelect{}, &codec.TxSelectOk{})
-	case w.ReplyTo > 0:
-		consume := codec.BasicConsume{Queue: []byte(replyToQueue), ConsumerTag: []byte(consumerTag), NoAck: true}
-		return c.Call(ctx, publishChannel, &consume, &codec.BasicConsumeOk{})
 	}
 	return nil
 }
@@ -77,16 +62,16 @@ func (e *engine) connectConsumers(ctx context.Context, addr address, t *topology
 	connections := min(w.ConsumerConnections, len(all))
 	ranks := make([]int, w.Queues)
 	for i := range connections {
-		err := e.attach(ctx, addr, fmt.Sprintf("consumer connection %d", i), func(c *client, s *socket) error {
+		err := e.attach(ctx, addr, fmt.Sprintf("consumer connection %d", i), func(c session, s *socket) error {
 			for next := i; next < len(all); next += connections {
 				if err := e.subscribe(ctx, c, s, all[next], ranks[all[next].queue]); err != nil {
 					return err
 				}
 				ranks[all[next].queue]++
 			}
-			s.peek = min(w.Size, c.MaxPayload) >= longFrameBytes
+			s.peek = min(w.Size, c.maxPayload()) >= longFrameBytes
 			if w.ReplyTo > 0 {
-				s.responder = &responder{maxPayload: c.MaxPayload, body: make([]byte, w.Size)}
+				s.responder = &responder{native: addr.native, maxPayload: c.maxPayload(), body: make([]byte, w.Size)}
 				rand.Read(s.responder.body)
 			}
 			return nil
@@ -100,15 +85,10 @@ func (e *engine) connectConsumers(ctx context.Context, addr address, t *topology
 
 // subscribe starts a consumer, on a queue that has rank others. It gets a
 // channel of its own, unless it is to share a global prefetch.
-func (e *engine) subscribe(ctx context.Context, c *client, s *socket, sub subscription, rank int) error {
+func (e *engine) subscribe(ctx context.Context, c session, s *socket, sub subscription, rank int) error {
 	w := &e.workload
 	if !w.GlobalPrefetch || len(s.channels) == 0 {
-		number, err := c.OpenChannel(ctx)
-		if err == nil && w.Ack != AckAuto {
-			qos := codec.BasicQos{PrefetchCount: uint16(w.Prefetch), Global: w.GlobalPrefetch}
-			err = c.Call(ctx, number, &qos, &codec.BasicQosOk{})
-		}
-		if err != nil {
+		if err := c.openConsumerChannel(ctx); err != nil {
 			return err
 		}
 		s.addChannel()
@@ -121,25 +101,25 @@ func (e *engine) subscribe(ctx context.Context, c *client, s *socket, sub subscr
 	if w.ConsumerPriority {
 		consume.Arguments = consume.Arguments.AppendInt("x-priority", int64(rank))
 	}
-	ch.cursor = e.ledger.rankedCursor(sub.queue, rank)
+	ch.queue, ch.cursor = consume.Queue, e.ledger.rankedCursor(sub.queue, rank)
 	ch.cursor.relays = sub.relays
 	ch.cursors = append(ch.cursors, ch.cursor)
-	return c.Call(ctx, ch.number, &consume, &codec.BasicConsumeOk{})
+	return c.consume(ctx, ch.number, &consume)
 }
 
 // attach dials, lets prepare set the connection up, and hands it to the loop.
-func (e *engine) attach(ctx context.Context, addr address, name string, prepare func(*client, *socket) error) error {
+func (e *engine) attach(ctx context.Context, addr address, name string, prepare func(session, *socket) error) error {
 	s := &socket{
-		connection: connection{workload: &e.workload, ledger: e.ledger, latency: &e.latency},
+		connection: connection{workload: &e.workload, ledger: e.ledger, latency: &e.latency, native: addr.native},
 		name:       name,
 		id:         len(e.sockets),
 	}
-	c, err := dial(ctx, addr)
+	c, session, err := dialSession(ctx, addr, &e.workload)
 	if err != nil {
 		return s.blame(err)
 	}
 	defer c.abort()
-	if err := prepare(c, s); err != nil {
+	if err := prepare(session, s); err != nil {
 		return s.blame(err)
 	}
 	if s.fd, s.tls, err = c.detach(); err != nil {

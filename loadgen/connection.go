@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/codec/native"
 	"github.com/leveretmq/leveret/internal/amqpclient"
 )
 
@@ -15,6 +16,7 @@ type connection struct {
 	workload *Workload
 	ledger   *ledger
 	latency  *latencyRecorder
+	native   bool
 
 	publisher *publisher // nil on a consumers' connection
 	responder *responder // nil unless its consumers answer requests
@@ -22,7 +24,7 @@ type connection struct {
 	unacked   []uint16   // channels that owe a multiple ack
 
 	// A body frame is parsed as it comes. While one is incomplete, streaming is
-	// its channel, and frameLeft bytes of payload and the frame's end are to come.
+	// its channel, and frameLeft bytes of payload are to come, and in AMQP the frame's end.
 	streaming *channel
 	frameLeft int
 
@@ -41,10 +43,14 @@ type channel struct {
 	cursors     []*cursor // by consumer, or for a publisher's replies by queue
 	awaits      byte      // the type of its next frame
 	deliveryTag uint64
-	ackThrough  uint64 // the tag of the multiple ack that it owes, or zero
+	owesAck     bool // a multiple one
+	ackThrough  uint64
 	returned    string // the broker's reason, if the content is a basic.return's
 	replyTo     []byte
 	content     content
+
+	// The native protocol settles by these, in place of deliveryTag and ackThrough.
+	queue, messageID, ackThroughID []byte
 }
 
 func (c *connection) addChannel(cursors ...*cursor) {
@@ -59,6 +65,25 @@ func (c *connection) addChannel(cursors ...*cursor) {
 // the start of a frame, to be given again with what follows it.
 func (c *connection) parse(input []byte, now tick) (rest []byte, err error) {
 	c.readAt, c.readMessages = now, 0
+	if c.native {
+		rest, err = c.parseNative(input)
+	} else {
+		rest, err = c.parseAMQP(input)
+	}
+	c.ackMultiple()
+	return rest, err
+}
+
+// sayGoodbye asks the broker to close the connection.
+func (c *connection) sayGoodbye() {
+	if c.native {
+		c.replies = native.AppendRequest(c.replies, nativeGoodbye, nil)
+	} else {
+		c.replies = (&codec.ConnectionClose{ReplyCode: codec.ReplySuccess}).Append(c.replies, 0)
+	}
+}
+
+func (c *connection) parseAMQP(input []byte) (rest []byte, err error) {
 	for err == nil && len(input) > 0 {
 		if c.streaming != nil {
 			input, err = c.streamBody(input)
@@ -91,7 +116,6 @@ func (c *connection) parse(input []byte, now tick) (rest []byte, err error) {
 		}
 		input = input[end+1:]
 	}
-	c.ackMultiple()
 	return input, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/codec/native"
 )
 
 // A bench is a publisher and a connection with a consumer for each queue, with
@@ -19,19 +20,30 @@ type bench struct {
 	consumers *connection
 }
 
-func newBench(w Workload, maxPayload int) bench {
+func newBench(w Workload, maxPayload int) bench { return benchFor(address{}, w, maxPayload) }
+
+// inBoth runs a test or a benchmark in each protocol.
+func inBoth[T interface{ Run(string, func(T)) bool }](t T, run func(T, address)) {
+	t.Run("amqp", func(t T) { run(t, address{}) })
+	t.Run("native", func(t T) { run(t, address{native: true}) })
+}
+
+func benchFor(addr address, w Workload, maxPayload int) bench {
 	top := newTopology(w, "q")
 	l, latency := newLedger(w, top.queues), newLatencyRecorder()
-	c := &connection{workload: &w, ledger: l, latency: &latency}
+	c := &connection{workload: &w, ledger: l, latency: &latency, native: addr.native}
 	for queue := range top.queues {
 		c.addChannel(l.newCursor(queue))
 	}
-	return bench{newPublisher(0, top, newEnvelopes(w, top, "guest"), l, maxPayload), c}
+	return bench{newPublisher(0, top, newEnvelopes(w, top, addr), l, maxPayload), c}
 }
 
 // deliveries publishes n messages, and returns them as a broker would deliver
 // them, in body frames of maxPayload bytes. edit may change each body.
 func (b bench) deliveries(n, maxPayload int, edit func([]byte) []byte) (out []byte) {
+	if b.consumers.native {
+		return b.nativeDeliveries(n, edit)
+	}
 	for tag := range uint64(n) {
 		route := b.publisher.topology.routes[b.publisher.route]
 		var properties, body []byte
@@ -71,8 +83,14 @@ func (b bench) rewind() {
 func TestDeliveriesSurviveAnyFramingAndAnyReads(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := Workload{Routing: Direct, Publishers: 32, Queues: 2, Size: rapid.IntRange(MinSize, 200).Draw(t, "size")}
-		b := newBench(w, rapid.IntRange(MinSize, 100).Draw(t, "publisher's frames"))
-		input := codec.AppendHeartbeat(b.deliveries(5, rapid.IntRange(1, 250).Draw(t, "broker's frames"), nil))
+		addr := address{native: rapid.Bool().Draw(t, "native")}
+		b := benchFor(addr, w, rapid.IntRange(MinSize, 100).Draw(t, "publisher's frames"))
+		input := b.deliveries(5, rapid.IntRange(1, 250).Draw(t, "broker's frames"), nil)
+		if addr.native {
+			input = native.AppendResult(input, native.Header{Type: native.TypeHeartbeat}, nil)
+		} else {
+			input = codec.AppendHeartbeat(input)
+		}
 		var rest []byte
 		for len(input) > 0 {
 			n := min(len(input), rapid.IntRange(1, 300).Draw(t, "read"))
@@ -93,7 +111,9 @@ func TestDeliveriesSurviveAnyFramingAndAnyReads(t *testing.T) {
 	})
 }
 
-func TestDamageToEitherEndOrToTheSizeIsFound(t *testing.T) {
+func TestDamageToEitherEndOrToTheSizeIsFound(t *testing.T) { inBoth(t, testDamageIsFound) }
+
+func testDamageIsFound(t *testing.T, addr address) {
 	w := preset(t, "latency")
 	edits := []func([]byte) []byte{
 		func(body []byte) []byte { return slices.Delete(body, 100, 101) },
@@ -107,7 +127,7 @@ func TestDamageToEitherEndOrToTheSizeIsFound(t *testing.T) {
 		})
 	}
 	for i, edit := range edits {
-		b := newBench(w, maxFrameBytes)
+		b := benchFor(addr, w, maxFrameBytes)
 		_, err := b.consumers.parse(b.deliveries(1, maxFrameBytes, edit), 0)
 		if fault, _ := errors.AsType[*Fault](err); fault == nil || fault.Kind != Damaged {
 			t.Errorf("edit %d gives %v", i, err)
@@ -169,8 +189,10 @@ func TestBodiesAreIncompressible(t *testing.T) {
 	}
 }
 
-func TestMessagesCostNoAllocation(t *testing.T) {
-	b := newBench(preset(t, "acked"), maxFrameBytes)
+func TestMessagesCostNoAllocation(t *testing.T) { inBoth(t, testNoAllocation) }
+
+func testNoAllocation(t *testing.T, addr address) {
+	b := benchFor(addr, preset(t, "acked"), maxFrameBytes)
 	input := b.deliveries(100, maxFrameBytes, nil)
 	allocations := testing.AllocsPerRun(10, func() {
 		b.publisher.batch(100, 0)
@@ -186,10 +208,12 @@ func TestMessagesCostNoAllocation(t *testing.T) {
 
 var benchmarked = []string{"small", "kib", "acked", "topic", "durable-500"}
 
-func BenchmarkPublish(b *testing.B) {
+func BenchmarkPublish(b *testing.B) { inBoth(b, benchmarkPublish) }
+
+func benchmarkPublish(b *testing.B, addr address) {
 	for _, name := range benchmarked {
 		b.Run(name, func(b *testing.B) {
-			p := newBench(preset(b, name), maxFrameBytes).publisher
+			p := benchFor(addr, preset(b, name), maxFrameBytes).publisher
 			for b.Loop() {
 				p.batch(uint64(p.ring.slots), 0)
 			}
@@ -198,10 +222,12 @@ func BenchmarkPublish(b *testing.B) {
 	}
 }
 
-func BenchmarkConsume(b *testing.B) {
+func BenchmarkConsume(b *testing.B) { inBoth(b, benchmarkConsume) }
+
+func benchmarkConsume(b *testing.B, addr address) {
 	for _, name := range benchmarked {
 		b.Run(name, func(b *testing.B) {
-			bench := newBench(preset(b, name), maxFrameBytes)
+			bench := benchFor(addr, preset(b, name), maxFrameBytes)
 			input := bench.deliveries(bench.publisher.ring.slots, maxFrameBytes, nil)
 			for b.Loop() {
 				bench.rewind()

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/codec/native"
 )
 
 // delaySlack is how early a delayed message may seem, since brokers keep time in
@@ -36,6 +37,10 @@ func (c *connection) header(number uint16, payload []byte) error {
 	if err != nil {
 		return err
 	}
+	return c.startContent(ch, size, properties)
+}
+
+func (c *connection) startContent(ch *channel, size uint64, properties []byte) error {
 	if size < MinSize || size > MaxSize {
 		return fmt.Errorf("queue %s delivered a body of %d bytes, not %d", c.ledger.queues[ch.cursor.queue], size, c.workload.Size)
 	}
@@ -62,18 +67,24 @@ func (c *connection) body(number uint16, size int, input []byte) ([]byte, error)
 
 // streamBody goes on with a body frame, and returns the input that it did not use.
 func (c *connection) streamBody(input []byte) ([]byte, error) {
-	ch, n := c.streaming, min(c.frameLeft, len(input))
-	ch.content.absorb(input[:n])
-	c.frameLeft -= n
-	if n == len(input) {
+	ch := c.streaming
+	if input = c.absorb(input); len(input) == 0 {
 		return nil, nil
 	}
 	c.streaming = nil
-	err := codec.CheckFrameEnd(input[n])
+	err := codec.CheckFrameEnd(input[0])
 	if err == nil && ch.content.left() == 0 {
 		err = c.complete(ch, ch.content.head[:], ch.content.tail[:])
 	}
-	return input[n+1:], err
+	return input[1:], err
+}
+
+// absorb takes what input has of the streaming frame's payload, and returns the rest.
+func (c *connection) absorb(input []byte) []byte {
+	n := min(c.frameLeft, len(input))
+	c.streaming.content.absorb(input[:n])
+	c.frameLeft -= n
+	return input[n:]
 }
 
 // skippable is how many of the next bytes of input would not be looked at.
@@ -107,8 +118,7 @@ func (c *connection) complete(ch *channel, head, tail []byte) error {
 	}
 	switch latency := c.readAt - s.sent; {
 	case ch.cursor.relays && c.responder == nil:
-		reject := codec.BasicReject{DeliveryTag: ch.deliveryTag, Requeue: c.workload.DeliveryLimit > 0}
-		c.replies = reject.Append(c.replies, ch.number)
+		c.reject(ch)
 		return nil
 	case ch.cursor.relays:
 		c.replies = c.responder.appendReply(c.replies, ch, s)
@@ -123,16 +133,34 @@ func (c *connection) complete(ch *channel, head, tail []byte) error {
 	return nil
 }
 
+func (c *connection) reject(ch *channel) {
+	if requeue := c.workload.DeliveryLimit > 0; c.native {
+		c.settleNative(ch, native.TypeReject, native.Settle{ID: ch.messageID, Requeue: requeue})
+	} else {
+		reject := codec.BasicReject{DeliveryTag: ch.deliveryTag, Requeue: requeue}
+		c.replies = reject.Append(c.replies, ch.number)
+	}
+}
+
 func (c *connection) ack(ch *channel) {
 	switch c.workload.Ack {
 	case AckSingle:
-		ack := codec.BasicAck{DeliveryTag: ch.deliveryTag}
-		c.replies = ack.Append(c.replies, ch.number)
+		c.appendAck(ch, ch.deliveryTag, ch.messageID, false)
 	case AckMultiple:
-		if ch.ackThrough == 0 {
+		if !ch.owesAck {
 			c.unacked = append(c.unacked, ch.number)
 		}
-		ch.ackThrough = ch.deliveryTag
+		ch.owesAck, ch.ackThrough = true, ch.deliveryTag
+		ch.ackThroughID, ch.messageID = ch.messageID, ch.ackThroughID
+	}
+}
+
+func (c *connection) appendAck(ch *channel, tag uint64, id []byte, multiple bool) {
+	if c.native {
+		c.settleNative(ch, native.TypeAck, native.Settle{ID: id, Multiple: multiple})
+	} else {
+		ack := codec.BasicAck{DeliveryTag: tag, Multiple: multiple}
+		c.replies = ack.Append(c.replies, ch.number)
 	}
 }
 
@@ -150,8 +178,8 @@ func (c *connection) badMessage(ch *channel, s stamp, intact bool) *Fault {
 func (c *connection) ackMultiple() {
 	for _, number := range c.unacked {
 		ch := &c.channels[number-1]
-		ack := codec.BasicAck{DeliveryTag: ch.ackThrough, Multiple: true}
-		c.replies, ch.ackThrough = ack.Append(c.replies, number), 0
+		c.appendAck(ch, ch.ackThrough, ch.ackThroughID, true)
+		ch.owesAck = false
 	}
 	c.unacked = c.unacked[:0]
 }

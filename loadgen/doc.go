@@ -1,5 +1,6 @@
-// Package loadgen drives an AMQP 0-9-1 broker with a [Workload], measures it,
-// and checks that every message arrives intact, once and in order.
+// Package loadgen drives an AMQP 0-9-1 broker, or Leveret by its native protocol,
+// with a [Workload], measures it, and checks that every message arrives intact,
+// once and in order.
 //
 // A load generator must cost less per message than the broker that it measures.
 // So once the queues are declared, one goroutine runs every connection from a

@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/leveretmq/leveret/codec"
 )
 
 // refillSteps is the fewest batches in which the ahead window is filled. Fewer
@@ -82,9 +80,8 @@ func (e *engine) run(ctx context.Context) (Result, error) {
 			return Result{}, err
 		}
 	}
-	goodbye := codec.ConnectionClose{ReplyCode: codec.ReplySuccess}
 	for _, s := range e.sockets {
-		s.replies = goodbye.Append(s.replies, 0)
+		s.sayGoodbye()
 		if err := s.flush(e.poller); err != nil {
 			return Result{}, s.blame(err)
 		}

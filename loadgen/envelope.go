@@ -5,37 +5,45 @@ import (
 	"slices"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/codec/native"
 )
 
 const replyToQueue = "amq.rabbitmq.reply-to"
 
-// envelopes holds what precedes a body, which is the publish and the content
-// header, for every route. Past the first, only the stretch in which they
+// envelopes holds what precedes a body, which in AMQP is the publish and the
+// content header, for every route. Past the first, only the stretch in which they
 // differ is kept.
 type envelopes struct {
-	first []byte
-	lanes []uint16 // by route
+	native bool
+	first  []byte
+	lanes  []uint16 // by route
 
 	patches             []byte // a patch for each route
 	patchAt, patchBytes int
 }
 
-func newEnvelopes(w Workload, t *topology, user string) *envelopes {
-	// A delayed-message exchange may return every mandatory message, since it has
-	// no route for it yet.
-	publish := codec.BasicPublish{Mandatory: !w.delaysBy(DelayByExchange)}
+// mandatory reports whether a message that no queue takes at once is a fault. A
+// delayed-message exchange may say so of every one, since it has no route for it yet.
+func (w Workload) mandatory() bool { return !w.delaysBy(DelayByExchange) }
+
+func newEnvelopes(w Workload, t *topology, addr address) *envelopes {
+	publish := codec.BasicPublish{Mandatory: w.mandatory()}
 	if len(t.exchanges) > 0 {
 		publish.Exchange = []byte(t.exchanges[0].name)
 	}
-	common := commonProperties(w, user)
+	common := commonProperties(w, addr.user)
 	encode := func(r route) []byte {
 		properties := common
 		publish.RoutingKey, properties.Priority = []byte(r.key), r.priority
 		properties.Headers = slices.Concat(r.headers, common.Headers)
+		if addr.native {
+			m := native.Message{Exchange: publish.Exchange, Key: publish.RoutingKey, Properties: properties.Append(nil)}
+			return appendNativeEnvelope(nil, publishChannel, &m, w.Size)
+		}
 		return codec.AppendContentHeader(publish.Append(nil, publishChannel), publishChannel, uint64(w.Size), properties.Append(nil))
 	}
 
-	e := &envelopes{first: encode(t.routes[0])}
+	e := &envelopes{native: addr.native, first: encode(t.routes[0])}
 	start, end := len(e.first), 0
 	for _, r := range t.routes {
 		for i, b := range encode(r) {

@@ -95,12 +95,12 @@ func TestAPatchedEnvelopeIsThatOfItsRoute(t *testing.T) {
 	for _, w := range Presets() {
 		w.Keys, w.Headers = min(w.Keys, 200), 2
 		top := newTopology(w, "q")
-		e := newEnvelopes(w, top, "guest")
+		e := newEnvelopes(w, top, address{user: "guest"})
 		got := slices.Clone(e.first)
 		for i, r := range top.routes {
 			alone := *top
 			alone.routes = []route{r}
-			if e.patch(got, i); !slices.Equal(got, newEnvelopes(w, &alone, "guest").first) {
+			if e.patch(got, i); !slices.Equal(got, newEnvelopes(w, &alone, address{user: "guest"}).first) {
 				t.Fatalf("%s: route %d is %q", w.Name, i, got)
 			}
 		}

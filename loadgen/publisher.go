@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"encoding/binary"
 	"fmt"
 
 	"github.com/leveretmq/leveret/codec"
@@ -30,7 +31,7 @@ func newPublisher(index int, t *topology, e *envelopes, l *ledger, maxPayload in
 	first := int(int64(index) * int64(len(t.routes)) / int64(w.Publishers))
 	first -= first % max(1, w.Priorities)
 	return &publisher{
-		index: index, topology: t, envelopes: e, ledger: l, ring: newRing(w, e.first, maxPayload),
+		index: index, topology: t, envelopes: e, ledger: l, ring: newRing(w, e, maxPayload),
 		firstRoute: first, route: first, window: uint64(max(w.Confirms, w.Tx, w.ReplyTo)),
 	}
 }
@@ -71,6 +72,11 @@ func (p *publisher) batch(n uint64, now tick) []byte {
 		}
 		sequence := p.ledger.issue(p.index, int(lane))
 		stamp{uint16(p.index), lane, uint32(sequence), now}.put(slot[r.headAt:], slot[r.tailAt:])
+	}
+	if e.native && p.ledger.workload.Confirms > 0 {
+		for i := range n {
+			binary.BigEndian.PutUint32(frames[int(i)*r.slotBytes+publishIDAt:], uint32((p.sent+i)&publishIDMask+1))
+		}
 	}
 	p.sent += n
 	if p.transacts() {

@@ -4,10 +4,12 @@ import (
 	"errors"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/codec/native"
 )
 
 // A responder answers requests, each with a body of the same size and stamp.
 type responder struct {
+	native     bool
 	maxPayload int
 	request    codec.Properties
 	body       []byte
@@ -29,6 +31,9 @@ func (r *responder) noteAddress(ch *channel, properties []byte) error {
 
 func (r *responder) appendReply(dst []byte, ch *channel, s stamp) []byte {
 	s.put(r.body, r.body[len(r.body)-stampTailBytes:])
+	if r.native {
+		return native.AppendPublish(dst, ch.number, 0, &native.Message{Key: ch.replyTo, Body: r.body})
+	}
 	publish := codec.BasicPublish{RoutingKey: ch.replyTo}
 	dst = codec.AppendContentHeader(publish.Append(dst, ch.number), ch.number, uint64(len(r.body)), noProperties)
 	return codec.AppendBody(dst, ch.number, r.body, r.maxPayload)

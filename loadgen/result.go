@@ -14,6 +14,8 @@ type Result struct {
 	Workload Workload `json:"workload"`
 	// Broker is the product and version that the broker announced.
 	Broker string `json:"broker"`
+	// Native says that the messages went by the native protocol.
+	Native bool `json:"native,omitempty"`
 
 	// Published and Verified count publishes and deliveries over the whole run.
 	Published uint64 `json:"published"`
@@ -38,7 +40,11 @@ func (r Result) String() string {
 	line := func(label, format string, args ...any) {
 		fmt.Fprintf(&b, "%-11s %s\n", label, fmt.Sprintf(format, args...))
 	}
-	line("workload", "%s, against %s", r.Workload.Name, r.Broker)
+	broker := r.Broker
+	if r.Native {
+		broker += ", by its native protocol"
+	}
+	line("workload", "%s, against %s", r.Workload.Name, broker)
 	line("throughput", "%s msg/s, %.1f MB/s, over %.1f s",
 		humanize.Comma(int64(r.MessagesPerSecond+0.5)), r.MegabytesPerSecond, r.Elapsed.Seconds())
 	l := r.Latency

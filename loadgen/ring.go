@@ -27,26 +27,33 @@ type ring struct {
 	headAt, tailAt int
 }
 
-func newRing(w Workload, envelope []byte, maxPayload int) ring {
-	r := ring{headAt: len(envelope) + codec.FrameHeaderSize}
-
-	// Where the last frame would hold only part of the stamp's tail, it is given
-	// all of it.
-	split := w.Size
-	if rest := w.Size % maxPayload; rest > 0 && rest < stampTailBytes {
-		split -= stampTailBytes
-	}
+func newRing(w Workload, e *envelopes, maxPayload int) (r ring) {
 	body := make([]byte, w.Size)
 	ringBytes := min(max(ringBudgetBytes/w.Publishers, minRingBytes), maxRingBytes)
 	for ; r.slots < max(1, w.Tx) || len(r.frames)+r.slotBytes <= ringBytes; r.slots++ {
 		rand.Read(body)
-		r.frames = append(r.frames, envelope...)
-		r.frames = codec.AppendBody(r.frames, publishChannel, body[:split], maxPayload)
-		r.frames = codec.AppendBody(r.frames, publishChannel, body[split:], maxPayload)
+		if r.frames = append(r.frames, e.first...); e.native {
+			r.frames = append(r.frames, body...)
+		} else {
+			r.frames = appendBodyFrames(r.frames, body, maxPayload)
+		}
 		r.slotBytes = len(r.frames) / (r.slots + 1)
 	}
-	r.tailAt = r.slotBytes - 1 - stampTailBytes
+	if r.headAt, r.tailAt = len(e.first), r.slotBytes-stampTailBytes; !e.native {
+		r.headAt, r.tailAt = r.headAt+codec.FrameHeaderSize, r.tailAt-1
+	}
 	return r
+}
+
+// appendBodyFrames gives the last frame all of the stamp's tail, where it would
+// hold only a part.
+func appendBodyFrames(dst, body []byte, maxPayload int) []byte {
+	split := len(body)
+	if rest := split % maxPayload; rest > 0 && rest < stampTailBytes {
+		split -= stampTailBytes
+	}
+	dst = codec.AppendBody(dst, publishChannel, body[:split], maxPayload)
+	return codec.AppendBody(dst, publishChannel, body[split:], maxPayload)
 }
 
 // take returns n adjacent slots, where n is at most r.slots.

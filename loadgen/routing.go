@@ -4,6 +4,7 @@ package loadgen
 
 import (
 	"math/rand/v2"
+	"strings"
 
 	"github.com/leveretmq/leveret/codec"
 )
@@ -20,16 +21,24 @@ func (t *topology) layDirect(w Workload) {
 	if w.delaysBy(DelayByExchange) {
 		t.bindByName(t.addExchange("x-delayed-message", codec.Table{}.AppendString("x-delayed-type", "direct")))
 	}
-	for _, name := range t.entries {
+	for q := range t.entries {
 		for rank := range w.lanesPerQueue() {
-			t.routes = append(t.routes, route{lane: len(t.routes), key: name, priority: uint8(w.Priorities - rank)})
+			t.routes = append(t.routes, route{lane: len(t.routes), key: t.key(q), priority: uint8(w.Priorities - rank)})
 		}
 	}
 }
 
+// key addresses a queue. Only the default exchange takes a hyphen in a native key.
+func (t *topology) key(queue int) string {
+	if len(t.exchanges) == 0 {
+		return t.entries[queue]
+	}
+	return strings.ReplaceAll(t.entries[queue], "-", "_")
+}
+
 func (t *topology) bindByName(exchange string) {
-	for q, name := range t.entries {
-		t.bindings = append(t.bindings, binding{exchange: exchange, queue: q, key: name})
+	for q := range t.entries {
+		t.bindings = append(t.bindings, binding{exchange: exchange, queue: q, key: t.key(q)})
 	}
 }
 
@@ -40,8 +49,8 @@ func (t *topology) bindAll(exchange, key string) {
 }
 
 func (t *topology) routeByName() {
-	for q, name := range t.entries {
-		t.routes = append(t.routes, route{lane: q, key: name})
+	for q := range t.entries {
+		t.routes = append(t.routes, route{lane: q, key: t.key(q)})
 	}
 }
 
@@ -97,8 +106,8 @@ func (t *topology) layCC() {
 	t.bindByName(t.addExchange("direct", nil))
 	only := func(key string) codec.Array { return codec.Array{}.AppendString(key) }
 	for q := 0; q < len(t.entries); q += ccCopies {
-		headers := codec.Table{}.AppendArray("CC", only(t.entries[q+1])).AppendArray("BCC", only(t.entries[q+2]))
-		t.routes = append(t.routes, route{lane: len(t.routes), key: t.entries[q], headers: headers})
+		headers := codec.Table{}.AppendArray("CC", only(t.key(q+1))).AppendArray("BCC", only(t.key(q+2)))
+		t.routes = append(t.routes, route{lane: len(t.routes), key: t.key(q), headers: headers})
 	}
 }
 
@@ -106,6 +115,6 @@ func (t *topology) layHash(w Workload) {
 	const weight = "10"
 	t.bindAll(t.addExchange("x-consistent-hash", nil), weight)
 	for k := range w.Keys {
-		t.routes = append(t.routes, route{lane: k, key: "order-" + padded(k, w.Keys)})
+		t.routes = append(t.routes, route{lane: k, key: "order_" + padded(k, w.Keys)})
 	}
 }

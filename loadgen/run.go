@@ -25,7 +25,7 @@ type Options struct {
 	StallTimeout time.Duration
 	// BrokerPID is a local process whose CPU time is measured too. It needs Linux.
 	BrokerPID int
-	// RootCAs are the certificates to trust for amqps://. Nil means the system's.
+	// RootCAs are the certificates to trust for TLS. Nil means the system's.
 	RootCAs *x509.CertPool
 	// Dedicated says that the process has nothing else to do, so that the run
 	// may sleep without giving its processor back to the Go scheduler. That
@@ -33,9 +33,9 @@ type Options struct {
 	Dedicated bool
 }
 
-// Run drives the broker at an amqp:// or amqps:// URL with w. It declares queues
-// with names of its own and deletes them again, even after a failure or the end
-// of ctx.
+// Run drives the broker at an amqp:// or amqps:// URL with w. With leveret:// or
+// leverets://, messages go by the native protocol. It declares queues with names
+// of its own and deletes them again, even after a failure or the end of ctx.
 //
 // If the broker mishandles a message, the error is a [*Fault]. No error contains
 // the URL's password.
@@ -44,10 +44,13 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 	if err = cmp.Or(err, w.Validate()); err != nil {
 		return Result{}, err
 	}
+	if err := w.CheckNative(); err != nil && addr.native {
+		return Result{}, err
+	}
 	if addr.tls != nil {
 		addr.tls.RootCAs = opts.RootCAs
 	} else if w.TLS || opts.RootCAs != nil {
-		return Result{}, errors.New("TLS needs an amqps:// URL")
+		return Result{}, errors.New("TLS needs an amqps:// URL, or leverets://")
 	}
 	if opts.BrokerPID != 0 {
 		if _, err := ProcessCPU(opts.BrokerPID); err != nil {
@@ -74,7 +77,7 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 	var result Result
 	if err == nil {
 		result, err = load(ctx, addr, w, opts, t)
-		result.Broker = c.Broker
+		result.Broker, result.Native = c.Broker, addr.native
 	}
 
 	opts.Progress(Progress{Phase: Deleting})

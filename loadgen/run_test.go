@@ -28,9 +28,7 @@ func startBroker(t *testing.T) string {
 
 func start(t *testing.T, tls leveret.TLSConfig) *leveret.Broker {
 	t.Helper()
-	b, err := leveret.Start(t.Context(), leveret.Config{
-		DataDir: t.TempDir(), Listen: "127.0.0.1:0", TLS: tls, Logger: slog.New(slog.DiscardHandler),
-	})
+	b, err := leveret.Start(t.Context(), leveret.Config{TLS: tls, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -53,23 +51,37 @@ func brief(t *testing.T, name string, messages int) loadgen.Workload {
 	return w
 }
 
-func mustRun(t *testing.T, addr string, w loadgen.Workload) loadgen.Result {
+// inBoth runs a test with the URL of a new broker, in each protocol.
+func inBoth(t *testing.T, test func(t *testing.T, url string)) {
+	for _, scheme := range []string{"amqp", "leveret"} {
+		t.Run(scheme, func(t *testing.T) { test(t, scheme+"://"+startBroker(t)) })
+	}
+}
+
+func mustRun(t *testing.T, url string, w loadgen.Workload) loadgen.Result {
 	t.Helper()
-	r, err := loadgen.Run(t.Context(), "amqp://"+addr, w, loadgen.Options{StallTimeout: time.Minute})
+	r, err := loadgen.Run(t.Context(), url, w, loadgen.Options{StallTimeout: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
 	return r
 }
 
-func TestEveryPresetAccountsForItsMessages(t *testing.T) {
-	addr := startBroker(t)
+func TestEveryPresetAccountsForItsMessages(t *testing.T) { inBoth(t, testEveryPreset) }
+
+func testEveryPreset(t *testing.T, url string) {
+	native := strings.HasPrefix(url, "leveret")
 	for _, preset := range loadgen.Presets() {
 		if preset.TLS {
 			continue // It has a test of its own.
 		}
 		t.Run(preset.Name, func(t *testing.T) {
 			w := brief(t, preset.Name, min(2000, 32<<20/preset.Size))
+			if native && (w.Name == "tx" || w.Name == "global-prefetch") {
+				_, err := loadgen.Run(t.Context(), url, w, loadgen.Options{})
+				wantError(t, err, "^"+w.Name+" needs an amqp:// URL")
+				return
+			}
 			want := uint64(w.Messages - w.MaxLength)
 			switch w.Routing {
 			case loadgen.Fanout:
@@ -77,20 +89,21 @@ func TestEveryPresetAccountsForItsMessages(t *testing.T) {
 			case loadgen.CC:
 				want *= 3
 			}
-			r := mustRun(t, addr, w)
-			if r.Published != uint64(w.Messages) || r.Verified != want || r.Received != want || r.Latency.Max == 0 {
+			r := mustRun(t, url, w)
+			if r.Published != uint64(w.Messages) || r.Verified != want || r.Received != want || r.Latency.Max == 0 || r.Native != native {
 				t.Errorf("want %d deliveries, got %+v", want, r)
 			}
 		})
 	}
 }
 
-func TestConsumersShareAQueue(t *testing.T) {
-	addr := startBroker(t)
+func TestConsumersShareAQueue(t *testing.T) { inBoth(t, testConsumersShareAQueue) }
+
+func testConsumersShareAQueue(t *testing.T, url string) {
 	for _, ack := range []loadgen.AckMode{loadgen.AckAuto, loadgen.AckSingle, loadgen.AckMultiple} {
 		w := brief(t, "acked", 3000)
 		w.Consumers, w.Prefetch, w.Ack = 3, 7, ack
-		if r := mustRun(t, addr, w); r.Verified != 3000 {
+		if r := mustRun(t, url, w); r.Verified != 3000 {
 			t.Errorf("%s: %d deliveries", ack, r.Verified)
 		}
 	}
@@ -99,7 +112,7 @@ func TestConsumersShareAQueue(t *testing.T) {
 func TestATimedRunDrainsAfterItsWindow(t *testing.T) {
 	w := brief(t, "small", 0)
 	w.Warmup, w.Duration = 20*time.Millisecond, 50*time.Millisecond
-	if r := mustRun(t, startBroker(t), w); r.Published == 0 || r.Verified != r.Published || r.Received > r.Verified {
+	if r := mustRun(t, "amqp://"+startBroker(t), w); r.Published == 0 || r.Verified != r.Published || r.Received > r.Verified {
 		t.Errorf("got %+v", r)
 	}
 }

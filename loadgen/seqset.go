@@ -38,6 +38,20 @@ func (s *seqSet) addBelow(end uint64) {
 	s.next = max(s.next, end)
 }
 
+// addRun adds count numbers from first on, and reports false if it had one of them.
+func (s *seqSet) addRun(first, count uint64) bool {
+	if first == s.next && s.above == 0 {
+		s.next += count
+		return true
+	}
+	for n := range count {
+		if !s.add(first + n) {
+			return false
+		}
+	}
+	return true
+}
+
 func (s *seqSet) has(n uint64) bool {
 	if n < s.next {
 		return true

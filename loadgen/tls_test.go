@@ -4,6 +4,7 @@ import (
 	"crypto/x509"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,8 +34,10 @@ func TestWorkloadsRunOverTLS(t *testing.T) {
 	huge := brief(t, "large", 3)
 	huge.Size = 12 << 20
 	for _, w := range []loadgen.Workload{brief(t, "tls", 5000), brief(t, "durable", 2000), huge} {
-		if r, err := loadgen.Run(t.Context(), url, w, opts); err != nil || r.Verified != uint64(w.Messages) {
-			t.Errorf("%s: %d deliveries, %v", w.Name, r.Verified, err)
+		for _, url := range []string{url, strings.Replace(url, "amqps", "leverets", 1)} {
+			if r, err := loadgen.Run(t.Context(), url, w, opts); err != nil || r.Verified != uint64(w.Messages) {
+				t.Errorf("%s at %s: %d deliveries, %v", w.Name, url, r.Verified, err)
+			}
 		}
 	}
 }

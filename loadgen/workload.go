@@ -91,7 +91,7 @@ type Workload struct {
 	Priorities int `json:"priorities,omitempty"`
 	// UserID has each message carry the user's name, for the broker to check.
 	UserID bool `json:"user_id,omitempty"`
-	// TLS insists on an amqps:// URL, which any workload can use.
+	// TLS insists on an amqps:// or leverets:// URL, which any workload can use.
 	TLS bool `json:"tls,omitempty"`
 
 	// Publishers each have a connection of their own.

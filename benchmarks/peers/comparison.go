@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -79,25 +80,39 @@ func (c *comparison) measureAll(ctx context.Context, workloads []loadgen.Workloa
 	return rows, nil
 }
 
-// measure runs a workload on the brokers alternately, so that a slow spell of
-// the machine falls on both.
+// A contestant is one way to run a workload.
+type contestant struct {
+	name     string
+	broker   *rig.Broker
+	native   bool
+	workload loadgen.Workload
+	results  *runs
+}
+
+func (c *comparison) contestants(r *row) []contestant {
+	w := r.workload
+	all := []contestant{{"RabbitMQ", c.rabbit, false, rabbitVariant(w), &r.rabbit}, {"Leveret", c.leveret, false, w, &r.leveret}}
+	if c.Native && w.CheckNative() == nil {
+		all = append(all, contestant{"Leveret-native", c.leveret, true, w, &r.native})
+	}
+	return slices.DeleteFunc(all, func(who contestant) bool { return who.broker == nil })
+}
+
+// measure runs a workload on the contestants in turn, so that a slow spell of
+// the machine falls on all.
 func (c *comparison) measure(ctx context.Context, w loadgen.Workload) (row, error) {
 	r := row{workload: w}
 	for run := 1; run <= c.Runs; run++ {
-		for _, b := range c.brokers() {
-			name, results, variant := "Leveret", &r.leveret, w
-			if b == c.rabbit {
-				name, results, variant = "RabbitMQ", &r.rabbit, rabbitVariant(w)
-			}
+		for _, who := range c.contestants(&r) {
 			if err := c.awaitQuiet(ctx); err != nil {
 				return r, err
 			}
-			result, err := c.load(ctx, b, variant)
+			result, err := c.load(ctx, who)
 			if err != nil {
-				return r, fmt.Errorf("%s on %s: %w", w.Name, name, err)
+				return r, fmt.Errorf("%s on %s: %w", w.Name, who.name, err)
 			}
-			*results = append(*results, result)
-			fmt.Fprintf(os.Stderr, "%-20s %d/%d %-8s %10s msg/s, p50 %s µs, p99 %s µs\n", w.Name, run, c.Runs, name,
+			*who.results = append(*who.results, result)
+			fmt.Fprintf(os.Stderr, "%-20s %d/%d %-14s %10s msg/s, p50 %s µs, p99 %s µs\n", w.Name, run, c.Runs, who.name,
 				figure(rate(result)), figure(p50(result)), figure(p99(result)))
 		}
 	}
@@ -117,17 +132,20 @@ func rabbitVariant(w loadgen.Workload) loadgen.Workload {
 	return w
 }
 
-// load runs w's preset, with the fields that a comparison changes.
-func (c *comparison) load(ctx context.Context, b *rig.Broker, w loadgen.Workload) (loadgen.Result, error) {
+// load runs the contestant's preset, with the fields that a comparison changes.
+func (c *comparison) load(ctx context.Context, who contestant) (loadgen.Result, error) {
+	b, w, url := who.broker, who.workload, who.broker.URL
 	args := []string{
 		w.Name, "--json", "--quiet", "--broker-pid=" + strconv.Itoa(b.PID), "--queue-type=" + w.QueueType,
 		"--warmup=" + w.Warmup.String(), "--duration=" + w.Duration.String(),
 	}
 	if w.TLS {
-		args = append(args, "--url="+b.TLSURL, "--ca="+b.CAFile)
-	} else {
-		args = append(args, "--url="+b.URL)
+		args, url = append(args, "--ca="+b.CAFile), b.TLSURL
 	}
+	if who.native {
+		url = "leveret" + strings.TrimPrefix(url, "amqp")
+	}
+	args = append(args, "--url="+url)
 	if w.Delay > 0 {
 		args = append(args, "--delay-by="+string(w.DelayBy))
 	}

@@ -26,6 +26,7 @@ type flags struct {
 
 	Workloads []string      `default:"core,features" help:"The workloads to run, by name or by table: core or features."`
 	Only      string        `enum:",leveret,rabbitmq" default:"" placeholder:"BROKER" help:"Run one broker only: leveret or rabbitmq."`
+	Native    bool          `help:"Also run Leveret by its native protocol, and compare that with AMQP in a further table."`
 	Runs      int           `default:"3" help:"Runs of each workload on each broker."`
 	Warmup    time.Duration `default:"1s" help:"Time before each run is measured."`
 	Duration  time.Duration `placeholder:"TIME" help:"Time that each run is measured: 4s for core workloads and 2s for features by default."`
@@ -42,6 +43,8 @@ func (f *flags) Validate() error {
 		return errors.New("--runs must be at least 1")
 	case f.Duration < 0:
 		return errors.New("--duration must be positive")
+	case f.Native && f.Only == "rabbitmq":
+		return errors.New("--native needs Leveret")
 	case f.RabbitMQ == "" && f.Only != "leveret":
 		return errors.New("give --rabbitmq=DIR, or --only=leveret")
 	}
@@ -77,6 +80,9 @@ func run(ctx context.Context, f flags) (err error) {
 		rows, err := c.measureAll(ctx, s.workloads, duration)
 		if len(rows) > 0 {
 			fmt.Println(table(s.heading, rows))
+			if f.Native {
+				fmt.Println(nativeTable(s.heading, rows))
+			}
 			fmt.Printf("%s. %s, %s. Median of %d runs of %v, with their range; brokers on CPU %s, loadgen on CPU %s.\n\n",
 				rows[0].versions(), describeMachine(), filesystem, f.Runs, duration, f.BrokerCPU, f.LoadCPU)
 		}

@@ -16,8 +16,8 @@ const absent = "–"
 
 // A row is every run of one workload.
 type row struct {
-	workload        loadgen.Workload
-	rabbit, leveret runs
+	workload                loadgen.Workload
+	rabbit, leveret, native runs
 }
 
 type runs []loadgen.Result
@@ -34,21 +34,48 @@ func loadCost(r loadgen.Result) float64   { return micros(r.CPUPerMessage) }
 func micros(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
 
 func table(heading string, rows []row) string {
+	return markdown(rows, row.cells, heading, "RabbitMQ, msg/s", "Leveret, msg/s", "Ratio", "Target",
+		"RabbitMQ, CPU µs/msg", "Leveret, CPU µs/msg", "loadgen, CPU µs/msg")
+}
+
+// nativeTable sets Leveret's two protocols side by side.
+func nativeTable(heading string, rows []row) string {
+	return markdown(rows, row.nativeCells, heading, "AMQP, msg/s", "Native, msg/s", "Ratio",
+		"AMQP, CPU µs/msg", "Native, CPU µs/msg", "loadgen on native, CPU µs/msg")
+}
+
+func markdown(rows []row, cells func(row) []string, headings ...string) string {
 	var b strings.Builder
-	b.WriteString("| " + heading + " | RabbitMQ, msg/s | Leveret, msg/s | Ratio | Target " +
-		"| RabbitMQ, CPU µs/msg | Leveret, CPU µs/msg | loadgen, CPU µs/msg |\n" +
-		"| --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: |\n")
+	fmt.Fprintf(&b, "| %s |\n| --- |%s\n", strings.Join(headings, " | "), strings.Repeat(" ---: |", len(headings)-1))
 	for _, r := range rows {
-		fmt.Fprintf(&b, "| %s |\n", strings.Join(r.cells(), " | "))
+		fmt.Fprintf(&b, "| %s |\n", strings.Join(cells(r), " | "))
 	}
 	return b.String()
 }
 
-func (r row) cells() []string {
-	name, rabbit, leveret := r.workload.Name, r.rabbit.spread(rate), r.leveret.spread(rate)
+// headline is the row's name, and what its runs are compared by.
+func (r row) headline() (name string, metrics []metric) {
 	if r.paced() {
-		name, rabbit, leveret = name+", p50 / p99 in µs", r.rabbit.spread(p50, p99), r.leveret.spread(p50, p99)
+		return r.workload.Name + ", p50 / p99 in µs", []metric{p50, p99}
 	}
+	return r.workload.Name, []metric{rate}
+}
+
+func (r row) nativeCells() []string {
+	name, metrics := r.headline()
+	ratio := absent
+	if len(r.native) > 0 && !r.paced() {
+		ratio = fmt.Sprintf("%.2fx", r.native.median(rate)/r.leveret.median(rate))
+	}
+	return []string{
+		name, r.leveret.spread(metrics...), r.native.spread(metrics...), ratio,
+		r.leveret.middle(brokerCost), r.native.middle(brokerCost), r.native.middle(loadCost),
+	}
+}
+
+func (r row) cells() []string {
+	name, metrics := r.headline()
+	rabbit, leveret := r.rabbit.spread(metrics...), r.leveret.spread(metrics...)
 	switch variant := rabbitVariant(r.workload); {
 	case len(r.rabbit) == 0:
 	case variant.QueueType != r.workload.QueueType:

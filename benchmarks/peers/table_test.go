@@ -51,9 +51,24 @@ func TestRowsShowMediansRangesAndRatios(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got := (row{w, test.rabbit, test.leveret}).cells(); !slices.Equal(got, test.want) {
+		if got := (row{w, test.rabbit, test.leveret, nil}).cells(); !slices.Equal(got, test.want) {
 			t.Errorf("got  %q\nwant %q", got, test.want)
 		}
+	}
+}
+
+func TestNativeIsSetBesideAMQP(t *testing.T) {
+	got := nativeTable("Workload", []row{
+		{workload: loadgen.Workload{Name: "small"}, leveret: atRates(250, 4e6), native: atRates(200, 5e6)},
+		{workload: loadgen.Workload{Name: "tx"}, leveret: atRates(2000, 1e5)},
+	})
+	want := `| Workload | AMQP, msg/s | Native, msg/s | Ratio | AMQP, CPU µs/msg | Native, CPU µs/msg | loadgen on native, CPU µs/msg |
+| --- | ---: | ---: | ---: | ---: | ---: | ---: |
+| small | 4,000,000 | 5,000,000 | 1.25x | 0.250 | 0.200 | 0.100 |
+| tx | 100,000 | – | – | 2.00 | – | – |
+`
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }
 

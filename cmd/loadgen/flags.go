@@ -19,8 +19,8 @@ import (
 // flags is the command line. A nil field leaves the preset's value alone.
 type flags struct {
 	Workload string `arg:"" optional:"" default:"small" help:"The preset to start from: ${presets}."`
-	URL      string `required:"" env:"LOADGEN_URL" placeholder:"URL" help:"The broker, as amqp://user:password@host:port/vhost, or amqps:// for TLS."`
-	CA       string `name:"ca" placeholder:"FILE" help:"PEM certificates to trust for amqps://, instead of the system's."`
+	URL      string `required:"" env:"LOADGEN_URL" placeholder:"URL" help:"The broker, as amqp://user:password@host:port/vhost, or amqps:// for TLS. With leveret:// or leverets://, messages go by Leveret's native protocol."`
+	CA       string `name:"ca" placeholder:"FILE" help:"PEM certificates to trust for TLS, instead of the system's."`
 
 	Size       *byteSize `group:"Publishing" placeholder:"BYTES" help:"Body size, such as 300 or 4KiB."`
 	Headers    *int      `group:"Publishing" placeholder:"N" help:"Headers on each message."`
