@@ -72,16 +72,15 @@ func (q *Queue) countDead(why cause, lp *Loop) {
 		c := DeadRejected + Counter(why)
 		q.stir(lp)
 		q.meter.counts[c]++
-		q.vhost.tallies.of(lp, true).add(c, 1, lp)
+		q.vhost.tallies.of(lp).add(c, 1, lp)
 	}
 }
 
 // countPublish counts a message that has just been routed to some queues.
 func (ch *Channel) countPublish(queues int, returned bool) {
-	lp, vhost, exchange := ch.session.loop, ch.session.tally, ch.session.loop.lastRoute.tally
+	lp, vhost := ch.session.loop, ch.session.tally
+	lp.lastRoute.flow.add(queues, lp)
 	ch.count(Published, 1)
-	exchange.add(Published, 1, lp)
-	exchange.pending[Routed] += int64(queues)
 	vhost.pending[Routed] += int64(queues)
 	if ch.confirms != nil {
 		vhost.pending[PublishedConfirm]++

@@ -25,7 +25,7 @@ type exchange struct {
 	vhost        *vhost
 	arguments    codec.Table
 	matcher      matcher
-	tallies      tallies
+	throughput   throughput
 	byTopic      bool
 	byContent    bool   // it looks at properties
 	alternate    []byte // the name of the exchange for what matches no binding, or nil
@@ -54,7 +54,7 @@ func (v *vhost) addExchange(spec ExchangeSpec, arguments codec.Table) *exchange 
 	}
 	x.setTerms(v.policies.governing(spec.Name, allExchanges))
 	x.exchange, x.byContent = x, typ == "headers" || typ == hashType || spec.Type == delayedType
-	x.tallies = make(tallies, len(v.broker.loops))
+	x.throughput.flows = make([]*flow, len(v.broker.loops))
 	v.broker.addEndpoint(&x.endpoint)
 	v.exchanges[spec.Name] = x
 	v.broker.chargeEndpoint(&x.endpoint, exchangeFootprint(spec.Name, arguments))

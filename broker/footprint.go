@@ -10,7 +10,7 @@ import (
 const (
 	queueBytes    = 2 << 10
 	levelBytes    = 512 // the log of one priority
-	exchangeBytes = 1 << 10
+	exchangeBytes = 1536
 	bindingBytes  = 384
 	wordBytes     = 64 // of a key, in a topic exchange's trie
 	// A headers exchange makes a node for each field, which can be a few bytes long.

@@ -148,7 +148,7 @@ func (b *Broker) InspectExchange(vhost, name string) (*ExchangeInfo, error) {
 }
 
 // Stats returns what clients have Published to the exchange, and how often that was Routed to a queue.
-func (info *ExchangeInfo) Stats() Stats { return info.exchange.tallies.read(time.Now().UnixMilli()) }
+func (info *ExchangeInfo) Stats() Stats { return info.exchange.throughput.read(time.Now().UnixMilli()) }
 
 // Policies returns those that the exchange has now.
 func (info *ExchangeInfo) Policies() AppliedPolicies {

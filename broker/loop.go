@@ -42,6 +42,7 @@ type Loop struct {
 
 	sessions register[*Session]
 	tallies  []*tally // that have counted in this batch
+	flows    []*flow  // the same
 	totals   lockedMeter
 
 	// Scratch space:
@@ -138,6 +139,7 @@ func (lp *Loop) Flush() {
 		}
 	}
 	lp.showTallies()
+	lp.showFlows()
 	if !lp.waiters.any() && !lp.confirms.pending() && lp.watching.Load() {
 		lp.watching.Store(false)
 	}

@@ -138,11 +138,10 @@ func (m *lockedMeter) addTo(sum *Stats, nowMs int64) {
 	sum.add(&s)
 }
 
-// A tally is one loop's share of the counters of a virtual host or an exchange.
+// A tally is one loop's share of the counters of a virtual host.
 // The loop counts in plain fields, and makes that visible at the end of its batch.
 type tally struct {
 	listed  bool
-	ofVHost bool // so it adds to the broker's totals too
 	pending Counts
 	visible lockedMeter
 }
@@ -156,9 +155,8 @@ func (t *tally) add(c Counter, n int, lp *Loop) {
 
 func (lp *Loop) showTallies() {
 	for _, t := range lp.tallies {
-		if t.visible.addAll(&t.pending, lp.period); t.ofVHost {
-			lp.totals.addAll(&t.pending, lp.period)
-		}
+		t.visible.addAll(&t.pending, lp.period)
+		lp.totals.addAll(&t.pending, lp.period)
 		t.listed, t.pending = false, Counts{}
 	}
 	lp.tallies = emptied(lp.tallies)
@@ -167,10 +165,10 @@ func (lp *Loop) showTallies() {
 // tallies has a place for each loop, which fills it when it first counts.
 type tallies []atomic.Pointer[tally]
 
-func (ts tallies) of(lp *Loop, ofVHost bool) *tally {
+func (ts tallies) of(lp *Loop) *tally {
 	t := ts[lp.index].Load()
 	if t == nil {
-		t = &tally{ofVHost: ofVHost}
+		t = new(tally)
 		ts[lp.index].Store(t)
 	}
 	return t

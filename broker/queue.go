@@ -139,7 +139,7 @@ func (q *Queue) errLocked() error {
 
 // redeclared counts as a use of the queue, whose mutex is held, and returns its status.
 func (q *Queue) redeclared(lp *Loop) QueueStatus {
-	q.vhost.tallies.of(lp, true).add(QueuesDeclared, 1, lp)
+	q.vhost.tallies.of(lp).add(QueuesDeclared, 1, lp)
 	q.use(lp)
 	if q.prompt || q.timed() {
 		q.dispatch(lp)

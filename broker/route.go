@@ -8,7 +8,7 @@ type lastRoute struct {
 	session       *Session // nil if the parcel's queues cannot be used again
 	version       uint64
 	exchange, key []byte
-	tally         *tally // of the exchange that a client has last published to
+	flow          *flow // of the exchange that a client has last published to
 }
 
 func (lp *Loop) forgetRoute() {
@@ -56,7 +56,7 @@ func (s *Session) routeAnew() error {
 			}
 		}
 	}
-	lp.lastRoute.tally = x.tallies.of(lp, false)
+	lp.lastRoute.flow = x.throughput.flowOf(lp)
 	lp.route(x)
 	return nil
 }

@@ -43,7 +43,7 @@ func (lp *Loop) openSession(user User, vhostName string, evict func(reason strin
 	if v == nil {
 		return nil, errorf(NotAllowed, "vhost %s not found", vhostName)
 	}
-	s := &Session{loop: lp, vhost: v, user: user, tally: v.tallies.of(lp, true)}
+	s := &Session{loop: lp, vhost: v, user: user, tally: v.tallies.of(lp)}
 	if err := s.enter(evict); err != nil {
 		return nil, err
 	}
