@@ -155,7 +155,10 @@ func TestRefusedDefinitionsStopTheStartAndLeaveTheDirectoryNew(t *testing.T) {
 // virtual host is being deleted while that exports.
 func TestDefinitionsMoveFromTheOtherBrokerAndBack(t *testing.T) {
 	far := manage(t)
-	u := tenant{far, far.create("users", `{"password":"`+tenantPassword+`","tags":"management"}`), far.create("vhosts", "")}.permitAll()
+	u := far.tenant("management").permitAll()
+	if binaryPath == "" { // RabbitMQ makes the hash; Leveret's own is slow
+		far.put("users/"+u.name, `{"password":"`+tenantPassword+`","tags":"management"}`)
+	}
 	u.setPolicy("p", "^moved", `"max-length":3`)
 	u.govern("operator-", "o", "^moved", `"max-length":2`)
 	u.put("vhost-limits/"+u.vhost+"/max-queues", `{"value":1}`)
