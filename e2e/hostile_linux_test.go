@@ -191,22 +191,29 @@ func (s siege) neverAck() {
 	openRaw(s.t, s.uri).stream(to(q), size).publish(count)
 	r.call(&codec.BasicConsume{Queue: []byte(q)})
 	// It has been held back when two round trips go by without a delivery.
-	unacked := 0
-	for quiet := 0; quiet < 2 || unacked < count/4; quiet++ {
-		r.send(&codec.BasicQos{})
-		for r.method().ID() == codec.IDBasicDeliver {
-			r.content()
-			unacked, quiet = unacked+1, 0
+	received := 0
+	receive := func(atLeast int) {
+		for quiet, began := 0, time.Now(); quiet < 2 || received < atLeast; quiet++ {
+			if time.Since(began) > patience {
+				s.t.Fatalf("it was sent only %d messages", received)
+			}
+			r.send(&codec.BasicQos{})
+			for r.method().ID() == codec.IDBasicDeliver {
+				r.content()
+				received, quiet = received+1, 0
+			}
 		}
 	}
-	if unacked == count {
+	if receive(count / 4); received == count {
 		s.t.Fatal("it was sent the whole backlog")
 	}
-	// Others go on meanwhile, and get what it has held when it goes.
-	other := s.c.get(q)
-	must(s.t, other.Ack(false))
+	// Others go on meanwhile. An ack earns it more, and all that it holds goes back with it.
+	must(s.t, s.c.get(q).Ack(false))
+	acked := received - 2000
+	r.send(&codec.BasicAck{DeliveryTag: uint64(acked), Multiple: true})
+	receive(received + 1)
 	must(s.t, r.socket.Close())
-	s.c.awaitReady(q, count-1)
+	s.c.awaitReady(q, count-acked-1)
 }
 
 func (s siege) announceHugeBodies() {
