@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/internal/machine"
 	"github.com/leveretmq/leveret/segment"
 	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/vfs"
@@ -108,7 +109,7 @@ func (c Config) resolve() (_ Config, err error) {
 	}
 	c.Listen = cmp.Or(c.Listen, freeLoopbackPort)
 	c.Loops = cmp.Or(c.Loops, min(max(runtime.GOMAXPROCS(0)-2, 1), MaxLoops))
-	c.MemoryBudget = cmp.Or(c.MemoryBudget, max(min(usableMemory()/5*2, maxDefaultMemoryBudget), MinMemoryBudget))
+	c.MemoryBudget = cmp.Or(c.MemoryBudget, max(min(machine.Memory()/5*2, maxDefaultMemoryBudget), MinMemoryBudget))
 	c.JournalLimit = cmp.Or(c.JournalLimit, DefaultJournalLimit)
 	c.DiskFloor = cmp.Or(c.DiskFloor, DefaultDiskFloor)
 	c.GCMinRecords = cmp.Or(c.GCMinRecords, DefaultGCMinRecords)

@@ -5,10 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/leveretmq/leveret"
+	"github.com/leveretmq/leveret/internal/machine"
 )
 
 const (
@@ -33,6 +36,10 @@ func serve(ctx context.Context, inv invocation, logs io.Writer) error {
 		cfg.Loops = procs
 	}
 	runtime.GOMAXPROCS(max(procs, cfg.Loops+spareProcs))
+	if debug.SetMemoryLimit(-1) == math.MaxInt64 { // unless GOMEMLIMIT is set
+		// Left alone, the collector lets the heap double, whatever the machine has.
+		debug.SetMemoryLimit(machine.Memory() / 4 * 3)
+	}
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -1,4 +1,4 @@
-package leveret
+package machine
 
 import (
 	"io/fs"
@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// usableMemory is the machine's memory, or the process's cgroup's limit if less.
-func usableMemory() int64 {
+// Memory is the machine's memory, or the process's cgroup's limit if less.
+func Memory() int64 {
 	var info unix.Sysinfo_t
 	_ = unix.Sysinfo(&info) // it fails only for a bad address
 	return min(int64(info.Totalram)*int64(info.Unit), cgroupLimit(os.DirFS("/")))

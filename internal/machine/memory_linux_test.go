@@ -1,4 +1,4 @@
-package leveret
+package machine
 
 import (
 	"math"

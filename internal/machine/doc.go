@@ -1,0 +1,2 @@
+// Package machine says what the process has to run on.
+package machine
