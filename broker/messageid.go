@@ -21,11 +21,13 @@ func (ch *IDChannel) PublishWithID(m *Publishing, id []byte) (Wait, error) {
 	} else if split.ID != nil {
 		return nil, errorf(PreconditionFailed, "message-id has a field of its own, and must not be among the properties")
 	}
-	if len(id) == 0 {
-		id = ch.source.next()
-	}
 	d := &ch.session.loop.draft
-	d.identified = split.AppendWithID(d.identified[:0], id)
+	if len(id) > 0 {
+		d.identified = split.AppendWithID(d.identified[:0], id)
+	} else {
+		d.identified = split.AppendWithID(d.identified[:0], ch.source.current())
+		ch.source.advance()
+	}
 	m.Properties = d.identified
 	return ch.Publish(m)
 }

@@ -67,12 +67,13 @@ func TestIDsAreDistinctUUIDs(t *testing.T) {
 		seen[string(id)] = true
 	}
 	var sources [2]uuidSource
-	sources[0].last.set(1, 1<<48-100) // its last group is about to run over
+	sources[0].id.set(1, 1<<48-100) // its last group is about to run over
 	var counting placeID
 	for log := range uint64(2) {
 		for _, first := range []uint64{0, 1<<48 - 100, 1<<60 - 100} {
 			for seq := first; seq < first+300; seq++ {
-				check(sources[log].next())
+				check(sources[log].current())
+				sources[log].advance()
 				id := counting.of(log, seq)
 				if check(id); string(id) != string(new(placeID).of(log, seq)) {
 					t.Fatalf("%s depends on the message before", id)

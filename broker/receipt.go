@@ -150,15 +150,14 @@ func (l *receiptList) take(queue, id []byte, multiple bool) (tag uint64, ok bool
 }
 
 func (l *receiptList) tidy() {
+	for l.start < len(l.entries) && l.entries[l.start].queue == nil {
+		l.start++
+	}
 	switch {
 	case l.count == 0 && cap(l.entries) > maxIdleUnacked:
 		*l = receiptList{}
 	case l.count*2 < len(l.entries):
 		l.compact()
-	default:
-		for l.entries[l.start].queue == nil {
-			l.start++
-		}
 	}
 }
 
@@ -168,14 +167,35 @@ func (l *receiptList) compact() {
 			delete(l.chains, l.hash(i)) // clear would take as long as the map was ever large
 		}
 	}
+	if l.start+l.count == len(l.entries) {
+		l.dropFront()
+	} else {
+		l.dropHoles()
+	}
+	l.start, l.indexed = 0, 0
+	if l.count*8 < cap(l.entries) && cap(l.entries) > 8*maxIdleUnacked {
+		l.entries, l.ids, l.chains = slices.Clone(l.entries), slices.Clone(l.ids), nil
+	}
+}
+
+// dropFront is dropHoles for when all are before start, as after acks in order.
+func (l *receiptList) dropFront() {
+	dropped := len(l.ids)
+	if l.count > 0 {
+		dropped = l.entries[l.start].at
+	}
+	l.entries, l.ids = slices.Delete(l.entries, 0, l.start), l.ids[:copy(l.ids, l.ids[dropped:])]
+	for i := range l.entries {
+		l.entries[i].at -= dropped
+	}
+}
+
+func (l *receiptList) dropHoles() {
 	l.entries = slices.DeleteFunc(l.entries, func(e receipt) bool { return e.queue == nil })
 	size := 0
 	for i := range l.entries {
 		n := copy(l.ids[size:], l.id(i))
 		l.entries[i].at, size = size, size+n
 	}
-	l.ids, l.start, l.indexed = l.ids[:size], 0, 0
-	if l.count*8 < cap(l.entries) && cap(l.entries) > 8*maxIdleUnacked {
-		l.entries, l.ids, l.chains = slices.Clone(l.entries), slices.Clone(l.ids), nil
-	}
+	l.ids = l.ids[:size]
 }

@@ -49,16 +49,23 @@ func (u *uuid) increment() bool {
 
 // A uuidSource counts up from a random start, so that an id mostly costs one
 // digit's change. The zero value is ready.
-type uuidSource struct{ last uuid }
+type uuidSource struct{ id uuid }
 
-// next returns a view that is good until the next call.
-func (s *uuidSource) next() []byte {
-	if s.last[0] == 0 || !s.last.increment() {
+// current returns a view that is good until advance. The two are apart because
+// copying an id just after a digit has changed stalls the processor.
+func (s *uuidSource) current() []byte {
+	if s.id[0] == 0 {
+		s.advance()
+	}
+	return s.id[:]
+}
+
+func (s *uuidSource) advance() {
+	if s.id[0] == 0 || !s.id.increment() {
 		var random [16]byte
 		_, _ = rand.Read(random[:])
-		s.last.set(binary.BigEndian.Uint64(random[:]), binary.BigEndian.Uint64(random[8:]))
+		s.id.set(binary.BigEndian.Uint64(random[:]), binary.BigEndian.Uint64(random[8:]))
 	}
-	return s.last[:]
 }
 
 // A placeID names a message by its log and its sequence number, which together are

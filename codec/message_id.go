@@ -17,33 +17,44 @@ func (p *SplitProperties) Split(raw []byte) error {
 		*p = SplitProperties{}
 		return nil
 	}
-	flags, list, ok := cutShort(raw)
-	p.flags, p.ID, p.after = PropertyFlags(flags), nil, list
-	for left := p.flags &^ (FlagMessageID<<1 - 1); left != 0 && ok; {
+	bits, list, ok := cutShort(raw)
+	flags, after := PropertyFlags(bits), list
+	for left := flags &^ (FlagMessageID<<1 - 1); left != 0 && ok; {
 		flag := FlagContentType >> left.slot()
 		switch left &^= flag; {
 		case flag&octetFlags != 0:
-			_, p.after, ok = cutOctet(p.after)
+			_, after, ok = cutOctet(after)
 		case flag == FlagHeaders:
-			_, p.after, ok = cutLongString(p.after)
+			_, after, ok = cutLongString(after)
 		default:
-			_, p.after, ok = cutShortString(p.after)
+			_, after, ok = cutShortString(after)
 		}
 	}
-	p.before = list[:len(list)-len(p.after)]
-	if ok && p.flags&FlagMessageID != 0 {
-		p.ID, p.after, ok = cutShortString(p.after)
+	p.flags, p.before, p.ID = flags, list[:len(list)-len(after)], nil
+	if ok && flags&FlagMessageID != 0 {
+		p.ID, after, ok = cutShortString(after)
 	}
-	if !ok {
+	if p.after = after; !ok {
 		return errTruncatedProperties
 	}
 	return nil
 }
 
+// appendFew is append for what is mostly nothing, or a delivery mode. It saves the call that copies.
+func appendFew(dst, few []byte) []byte {
+	switch len(few) {
+	case 0:
+		return dst
+	case 1:
+		return append(dst, few[0])
+	}
+	return append(dst, few...)
+}
+
 // AppendWithID appends the properties, with id as their message-id.
 func (p *SplitProperties) AppendWithID(dst, id []byte) []byte {
-	dst = append(binary.BigEndian.AppendUint16(dst, uint16(p.flags|FlagMessageID)), p.before...)
-	return append(appendShortString(dst, id), p.after...)
+	dst = appendFew(binary.BigEndian.AppendUint16(dst, uint16(p.flags|FlagMessageID)), p.before)
+	return appendFew(appendShortString(dst, id), p.after)
 }
 
 // SizeWithoutID is the length of what AppendWithoutID appends.
@@ -59,5 +70,5 @@ func (p *SplitProperties) AppendWithoutID(dst []byte) []byte {
 	if p.flags&^FlagMessageID == 0 {
 		return dst
 	}
-	return append(append(binary.BigEndian.AppendUint16(dst, uint16(p.flags&^FlagMessageID)), p.before...), p.after...)
+	return appendFew(appendFew(binary.BigEndian.AppendUint16(dst, uint16(p.flags&^FlagMessageID)), p.before), p.after)
 }

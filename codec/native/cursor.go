@@ -75,6 +75,9 @@ func malformed(format string, args ...any) error {
 }
 
 func appendName(dst, name []byte) []byte {
+	if len(name) == 0 { // as an exchange's and an id often are, and even an empty copy is a call
+		return append(dst, 0)
+	}
 	name = name[:min(len(name), codec.MaxShortString)]
 	return append(append(dst, byte(len(name))), name...)
 }

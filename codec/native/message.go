@@ -15,25 +15,27 @@ type Message struct {
 // MessageOverhead is what a Message takes beyond the bytes of its fields.
 const MessageOverhead = 3 + 4
 
-func cutName(b []byte) (name, rest []byte) {
-	if len(b) == 0 || len(b) <= int(b[0]) {
-		return nil, nil
+// pastName returns where the name at an offset ends, which may be past the end of b.
+func pastName(b []byte, at int) int {
+	if uint(at) >= uint(len(b)) {
+		return at + 1
 	}
-	end := 1 + int(b[0])
-	return b[1:end:end], b[end:]
+	return at + 1 + int(b[at])
 }
 
 // Decode does not look inside the properties. If src is only the start of the
 // arguments, Body is only the start of the body.
 func (m *Message) Decode(src []byte) error {
-	m.Exchange, src = cutName(src)
-	m.Key, src = cutName(src)
-	m.ID, src = cutName(src)
-	if len(src) < 4 || uint64(be.Uint32(src)) > uint64(len(src)-4) {
+	keyAt := pastName(src, 0)
+	idAt := pastName(src, keyAt)
+	blobAt := pastName(src, idAt)
+	propertiesAt := blobAt + 4
+	if propertiesAt > len(src) || uint64(be.Uint32(src[blobAt:])) > uint64(len(src)-propertiesAt) {
 		return cutShort("a message")
 	}
-	end := 4 + int(be.Uint32(src))
-	m.Properties, m.Body = src[4:end:end], src[end:len(src):len(src)]
+	bodyAt := propertiesAt + int(be.Uint32(src[blobAt:]))
+	m.Exchange, m.Key, m.ID = src[1:keyAt:keyAt], src[keyAt+1:idAt:idAt], src[idAt+1:blobAt:blobAt]
+	m.Properties, m.Body = src[propertiesAt:bodyAt:bodyAt], src[bodyAt:len(src):len(src)]
 	return nil
 }
 
@@ -123,9 +125,17 @@ func (m *Settle) Append(dst []byte) []byte {
 
 // Decode implements Fields.
 func (m *Settle) Decode(src []byte) error {
-	var c cursor
-	m.Queue, c.rest = cutName(src)
-	m.ID, c.rest = cutName(c.rest)
+	idAt := pastName(src, 0)
+	flagsAt := pastName(src, idAt)
+	if flagsAt >= len(src) {
+		return cutShort("an ack or a reject")
+	}
+	m.Queue, m.ID = src[1:idAt:idAt], src[idAt+1:flagsAt:flagsAt]
+	if flags := src[flagsAt]; flags < 4 && flagsAt+1 == len(src) {
+		m.Multiple, m.Requeue = flags&1 != 0, flags&2 != 0
+		return nil
+	}
+	c := cursor{rest: src[flagsAt:]} // to say what is wrong
 	c.flags(&m.Multiple, &m.Requeue)
 	return c.end("an ack or a reject")
 }

@@ -41,10 +41,9 @@ func (ch *channel) publish(h wire.Header, arguments []byte) error {
 }
 
 func (ch *channel) finishPublish(h wire.Header, m *wire.Message, shared *buffer.Buffer) error {
-	p := broker.Publishing{
-		Exchange: m.Exchange, RoutingKey: m.Key, Properties: m.Properties, Body: m.Body, Shared: shared,
-		Mandatory: h.ID != 0, Unconfirmed: h.ID == 0, StrictKey: true,
-	}
+	var p broker.Publishing // a literal would be built elsewhere and copied, which stalls the processor
+	p.Exchange, p.RoutingKey, p.Properties, p.Body, p.Shared = m.Exchange, m.Key, m.Properties, m.Body, shared
+	p.Mandatory, p.Unconfirmed, p.StrictKey = h.ID != 0, h.ID == 0, true
 	ch.returned = false
 	wait, err := ch.broker.PublishWithID(&p, m.ID)
 	if err == nil && h.ID != 0 {
