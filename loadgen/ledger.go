@@ -17,7 +17,8 @@ type ledger struct {
 	lanes    []lane
 	slots    int // lanes per queue
 	copies   uint64
-	features bool // deliveries go through checkFeatures
+	features bool   // deliveries go through checkFeatures
+	audit    *audit // nil unless the broker has been restarted
 
 	sent   []uint64 // by publisher and lane
 	seen   []seqSet // by stream
@@ -101,7 +102,10 @@ func (l *ledger) deliver(c *cursor, s stamp) error {
 		return l.fault(Misrouted, p, "it came from queue "+l.queues[c.queue])
 	}
 	p.queue = c.queue
-	if c.relays {
+	if l.audit != nil {
+		l.arrived(c, p)
+		return nil
+	} else if c.relays {
 		return l.relay(p)
 	}
 
@@ -136,7 +140,9 @@ func (l *ledger) sequenceOf(s stamp) (sequence uint64, published bool) {
 // firstMissing names a message that was published and not delivered, or returns
 // nil. It prefers one that later messages have passed.
 func (l *ledger) firstMissing() (missing *Fault) {
-	if l.outstanding() == 0 {
+	if l.audit != nil {
+		return l.firstOwed()
+	} else if l.outstanding() == 0 {
 		return nil
 	}
 	for i, sent := range l.sent {

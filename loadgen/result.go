@@ -20,6 +20,9 @@ type Result struct {
 	// Published and Verified count publishes and deliveries over the whole run.
 	Published uint64 `json:"published"`
 	Verified  uint64 `json:"verified"`
+	// Recovered counts the deliveries of confirmed messages that a restarted broker
+	// still owed, and made. Such a run measures nothing; see [Options.Restarted].
+	Recovered uint64 `json:"recovered,omitempty"`
 
 	// The rest describes the measured window, which lasted Elapsed.
 	Elapsed           time.Duration `json:"elapsed_ns"`

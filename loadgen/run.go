@@ -31,6 +31,11 @@ type Options struct {
 	// may sleep without giving its processor back to the Go scheduler. That
 	// makes wake-ups cheaper, but can hold up other goroutines for 10 ms.
 	Dedicated bool
+	// Restarted, if set, is called when the run loses the broker. It returns the
+	// broker's new host and port once that is back, or an error. The run then
+	// publishes no more, but insists on every confirmed persistent message that it
+	// has not had yet, and ends.
+	Restarted func(cause error) (hostPort string, err error)
 }
 
 // Run drives the broker at an amqp:// or amqps:// URL with w. With leveret:// or
@@ -45,6 +50,9 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 		return Result{}, err
 	}
 	if err := w.CheckNative(); err != nil && addr.native {
+		return Result{}, err
+	}
+	if err := w.auditable(); err != nil && opts.Restarted != nil {
 		return Result{}, err
 	}
 	if addr.tls != nil {
@@ -64,21 +72,27 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 
 	prefix := fmt.Sprintf("loadgen-%08x", rand.Uint32())
 	t := newTopology(w, prefix)
-	c, err := dial(ctx, addr)
+	e, err := newEngine(w, opts, t)
 	if err != nil {
 		return Result{}, err
 	}
-	opts.Progress(Progress{Phase: Declaring})
-	if err = t.declare(ctx, c, w); err == nil {
-		err = c.close(ctx)
-	}
-	c.abort()
-
 	var result Result
+	var product string
+	c, err := dial(ctx, addr)
 	if err == nil {
-		result, err = load(ctx, addr, w, opts, t)
-		result.Broker, result.Native = c.Broker, addr.native
+		product = c.Broker
+		result, err = e.load(ctx, c, addr, t)
 	}
+	e.close()
+	if opts.Restarted != nil && interrupts(ctx, err) {
+		if addr.hostPort, err = opts.Restarted(err); err != nil {
+			return Result{}, err
+		}
+		result, err = e.audit(ctx, addr, t)
+	} else if product == "" {
+		return Result{}, err // nothing has been declared
+	}
+	result.Broker, result.Native = product, addr.native
 
 	opts.Progress(Progress{Phase: Deleting})
 	switch deleteErr := t.delete(context.WithoutCancel(ctx), addr); {
@@ -90,13 +104,18 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 	return result, err
 }
 
-func load(ctx context.Context, addr address, w Workload, opts Options, t *topology) (Result, error) {
-	e, err := newEngine(w, opts, t)
-	if err != nil {
-		return Result{}, err
+// load declares the topology through c, which it closes, and runs the workload.
+func (e *engine) load(ctx context.Context, c *client, addr address, t *topology) (Result, error) {
+	e.opts.Progress(Progress{Phase: Declaring})
+	err := t.declare(ctx, c, e.workload)
+	if err == nil {
+		err = c.close(ctx)
 	}
-	defer e.close()
-	if err := e.connect(ctx, addr, t); err != nil {
+	c.abort()
+	if err == nil {
+		err = e.connect(ctx, addr, t)
+	}
+	if err != nil {
 		return Result{}, err
 	}
 	return e.run(ctx)
