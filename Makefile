@@ -13,7 +13,7 @@ NODE_BIN := .ci/node_modules/.bin
 JARS := /usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-simple.jar
 sources = $(wildcard examples/*/*.$(1) e2e/interop/*/*.$(1))
 
-.PHONY: build test race conformance interop lint lint-go lint-clients generate bench bench-peers tools clean
+.PHONY: build test race soak soak-mixed conformance interop lint lint-go lint-clients generate bench bench-peers tools clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/leveret ./cmd/loadgen
@@ -23,6 +23,18 @@ test:
 
 race:
 	$(GO) test -race ./...
+
+# Power cuts, kills and failed writes against a model. For example: make soak SEEDS=10000
+SEEDS ?= 2000
+FIRST_SEED ?= 1
+soak:
+	POWER_SEEDS=$(SEEDS) POWER_FIRST_SEED=$(FIRST_SEED) $(GO) test -count=1 -timeout 0 -v -run TestPowerCuts ./broker
+
+# The binary under mixed load, at RATE messages a second, with kills.
+DURATION ?= 20m
+RATE ?= 2000
+soak-mixed:
+	E2E_SOAK=$(DURATION) E2E_SOAK_RATE=$(RATE) $(GO) test -count=1 -timeout 0 -v -run TestMixedSoak ./e2e
 
 # The black-box tests against a real RabbitMQ, and Leveret compared with it.
 conformance: | $(RABBITMQ)
