@@ -50,11 +50,11 @@ func TestABrokerStartsFromABackupThatWasTakenUnderLoad(t *testing.T) {
 	mover := b.connect()
 	must(t, mover.Qos(500, 0, false))
 	var moved atomic.Int64
-	moving, deliveries := make(chan bool), mover.consume(source).deliveries
+	moving, deliveries := make(chan bool, 1), mover.consume(source).deliveries
 	go func() {
 		for d := range deliveries {
 			if payloadID(d.Body)%1000 != 0 && d.Reject(false) == nil && moved.Add(1) == int64(count/4) {
-				close(moving)
+				moving <- true
 			}
 		}
 	}()

@@ -95,7 +95,7 @@ func TestDamageToAnyFileCostsOnlyWhatWasThere(t *testing.T) {
 				})
 				blamed := path
 				if name == "deleted" && kind.holding != nil {
-					blamed = filepath.Dir(path)
+					blamed = filepath.Dir(path) // the file before it, which may have been cut short instead
 				}
 				contains(t, "its check", exits(t, 1, "check", "--data-dir", dir), blamed)
 
@@ -110,7 +110,7 @@ func TestDamageToAnyFileCostsOnlyWhatWasThere(t *testing.T) {
 				if lost > most || lost < min(most, 1) {
 					t.Errorf("%d messages are lost; want at most %d", lost, most)
 				}
-				b.reported(blamed, name != "deleted", strings.HasPrefix(kind.pattern, "queues"))
+				b.reported(blamed, name != "deleted" || blamed != path, strings.HasPrefix(kind.pattern, "queues"))
 			})
 		}
 	}

@@ -131,7 +131,7 @@ func (s *Store) reportFaults(faults []journal.Fault) {
 		case f.Path == "":
 			s.reportDamage(Damage{Path: filepath.Join(s.cfg.Dir, journalDir), What: "no file holds " + batches, kept: []any{}})
 		default:
-			s.reportRewritten(f.Path, batches+" cannot be read")
+			s.reportRewritten(f.Path, batches+", which belong in this file or in one after it, cannot be read")
 		}
 	}
 }
