@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"path/filepath"
 )
 
 // StartLeveret runs a leveret binary, and returns once it accepts connections.
@@ -12,7 +11,7 @@ func StartLeveret(ctx context.Context, binary string, opts Options) (*Broker, er
 	return start(ctx, "leveret", opts, func(ctx context.Context, b *Broker) error {
 		args := []string{
 			"serve",
-			"--data-dir", filepath.Join(b.dir, "data"),
+			"--data-dir", b.DataDir(),
 			"--listen", "127.0.0.1:0",
 			"--http-listen", "127.0.0.1:0",
 			"--log-format", "json",
@@ -21,7 +20,7 @@ func StartLeveret(ctx context.Context, binary string, opts Options) (*Broker, er
 			args = append(args, "--tls-listen", "127.0.0.1:0",
 				"--tls-cert", b.certificate.CertFile, "--tls-key", b.certificate.KeyFile)
 		}
-		p, err := b.spawn(nil, binary, args...)
+		p, err := b.spawn(nil, binary, append(args, opts.Flags...)...)
 		if err != nil {
 			return err
 		}

@@ -86,13 +86,13 @@ func (p *process) logTail() []byte {
 
 // stop asks the process group to end, and kills it if that takes too long.
 // Signalling fails only when the group is already gone.
-func (p *process) stop() error {
+func (p *process) stop(signal syscall.Signal) error {
 	select {
 	case <-p.exited:
 		return nil
 	default:
 	}
-	_ = syscall.Kill(-p.pid, syscall.SIGTERM)
+	_ = syscall.Kill(-p.pid, signal)
 	select {
 	case <-p.exited:
 		return nil

@@ -11,12 +11,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"syscall"
 	"time"
 )
 
 const (
 	startTimeout = 2 * time.Minute
-	pollInterval = 50 * time.Millisecond
+	pollInterval = 10 * time.Millisecond
 )
 
 // Options says where a broker runs, and what it offers besides plain AMQP.
@@ -32,6 +33,8 @@ type Options struct {
 	// Management and ConsistentHash enable those plugins of RabbitMQ. Leveret has
 	// both built in.
 	Management, ConsistentHash bool
+	// Flags are added to those of leveret serve.
+	Flags []string
 }
 
 // A Broker is a running broker with default settings.
@@ -49,6 +52,7 @@ type Broker struct {
 	opts        Options
 	dir         string
 	certificate Certificate
+	launch      func(context.Context, *Broker) error
 	processes   []*process // in the order started
 }
 
@@ -63,14 +67,27 @@ func Command(ctx context.Context, cpus, program string, args ...string) *exec.Cm
 
 // Stop ends every process of the broker and removes its directory. It may be
 // called more than once.
-func (b *Broker) Stop() error {
+func (b *Broker) Stop() error { return errors.Join(b.End(syscall.SIGTERM), os.RemoveAll(b.dir)) }
+
+// End ends every process of the broker with a signal, and keeps its directory.
+func (b *Broker) End(signal syscall.Signal) error {
 	var errs []error
 	for _, p := range slices.Backward(b.processes) {
-		errs = append(errs, p.stop())
+		errs = append(errs, p.stop(signal))
 	}
 	b.processes = nil
-	return errors.Join(append(errs, os.RemoveAll(b.dir))...)
+	return errors.Join(errs...)
 }
+
+// Restart starts a Leveret again after End, on new ports.
+func (b *Broker) Restart(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	return b.launch(ctx, b)
+}
+
+// DataDir is where the broker keeps its data.
+func (b *Broker) DataDir() string { return filepath.Join(b.dir, "data") }
 
 // start gives a new broker its directory and has launch bring it up. It leaves
 // nothing behind if launch fails.
@@ -79,7 +96,7 @@ func start(ctx context.Context, name string, opts Options, launch func(context.C
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, err)
 	}
-	b := &Broker{opts: opts, dir: dir}
+	b := &Broker{opts: opts, dir: dir, launch: launch}
 	if b.dir, err = filepath.Abs(dir); err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, os.Remove(dir)))
 	}
