@@ -45,10 +45,10 @@ func (c *compression) reset(cpus int) {
 	c.due, c.allowance, c.spent, c.lookedAt, c.cpuAt = nil, min(spare, maxCompressionTime), 0, now, cpu
 }
 
-// noteCold adds a log's cold segments to those that are due, given its cursor.
-func (c *compression) noteCold(l *Log, cursor uint64) {
-	reach := cursor + min(cursor-l.lastCursor, 1<<epochShift)*coldPasses
-	l.lastCursor = cursor
+// noteCold adds a log's cold segments to those that are due, given its cursor and
+// how far that has moved since the last pass.
+func (c *compression) noteCold(l *Log, cursor, moved uint64) {
+	reach := cursor + min(moved, 1<<epochShift)*coldPasses
 	ahead := 0
 	for _, seg := range l.segments {
 		if seg.first <= cursor {

@@ -52,7 +52,9 @@ type Log struct {
 	deadBlobs []uint64 // files to remove after the next checkpoint
 	deleted   bool
 
-	lastHead, lastCursor uint64 // the worker's: where they were when it last looked
+	lastCursor uint64 // where it was when the worker last looked
+	resting    bool   // it had not moved since the look before
+	lastHead   uint64 // the worker's: the head at its previous pass
 }
 
 func (l *Log) dir() string {

@@ -72,8 +72,10 @@ func (s *Store) runPass(kind passKind) error {
 		return err
 	}
 	s.keepDamaged(true)
-	tombstones, err := p.removeFolders(tombstones)
-	if err != nil {
+	if err := p.whileSpilling(func() (err error) {
+		tombstones, err = p.removeFolders(tombstones)
+		return err
+	}); err != nil {
 		return err
 	}
 	if p.mustSave {
@@ -81,14 +83,48 @@ func (s *Store) runPass(kind passKind) error {
 			return err
 		}
 	}
-	for _, path := range p.paths {
-		if err := s.remove(path); err != nil {
-			return err
-		}
+	if err := p.whileSpilling(p.removeGarbage); err != nil {
+		return err
 	}
 	s.clearTombstones(tombstones)
 	if slices.ContainsFunc(p.checkpoint.logs, func(l logState) bool { return len(l.segments) > 0 }) {
 		return s.keepSpare()
+	}
+	return nil
+}
+
+// whileSpilling does work that may wait long for the disk on another goroutine, and
+// meanwhile the spills that fall due, which would otherwise pile up in memory. They
+// change nothing that the pass has surveyed.
+func (p *pass) whileSpilling(work func() error) error {
+	s := p.store
+	if p.kind != routinePass {
+		return work()
+	}
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	for kicked := false; ; kicked = true {
+		select {
+		case err := <-done:
+			if kicked {
+				s.kick() // it may have been for more than a spill
+			}
+			return err
+		case <-s.kicks:
+			if err := s.relieveMemory(); err != nil {
+				<-done
+				return err
+			}
+			s.cfg.OnProgress()
+		}
+	}
+}
+
+func (p *pass) removeGarbage() error {
+	for _, path := range p.paths {
+		if err := p.store.remove(path); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -235,11 +271,13 @@ func (p *pass) save() error {
 		}
 		p.checkpoint.logs = append(p.checkpoint.logs, sv.state)
 	}
-	if err := s.journal.Flush(); err != nil {
-		return err
-	}
-	p.checkpoint.synced = s.journal.Synced()
-	if err := s.writeCheckpoint(&p.checkpoint, unsynced); err != nil {
+	if err := p.whileSpilling(func() error {
+		if err := s.journal.Flush(); err != nil {
+			return err
+		}
+		p.checkpoint.synced = s.journal.Synced()
+		return s.writeCheckpoint(&p.checkpoint, unsynced)
+	}); err != nil {
 		return err
 	}
 	s.covered = p.checkpoint.batch

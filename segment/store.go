@@ -185,7 +185,7 @@ func (s *Store) Log(id uint64, owner Owner) *Log {
 
 func (s *Store) newLog(id uint64, durable bool) *Log {
 	first := s.epoch << epochShift
-	l := &Log{store: s, id: id, durable: durable, next: first, firstOfRun: first, cursor: reader{seq: first}, lastCursor: first}
+	l := &Log{store: s, id: id, durable: durable, next: first, firstOfRun: first, cursor: reader{seq: first}, lastCursor: first, resting: true}
 	s.logs[id] = l
 	return l
 }
@@ -253,10 +253,11 @@ func (s *Store) lookAround() (promising bool) {
 		l.mu.Lock()
 		l.dropIdleViews()
 		promising = promising || l.stirred && len(l.segments) > 0 || len(l.deadBlobs) > 0
-		cursor := l.cursor.seq
+		cursor, moved := l.cursor.seq, l.cursor.seq-l.lastCursor
+		l.lastCursor, l.resting = cursor, moved == 0
 		l.mu.Unlock()
 		if s.cfg.CPUs > 0 {
-			s.compression.noteCold(l, cursor)
+			s.compression.noteCold(l, cursor, moved)
 		}
 	}
 	s.mu.Lock()

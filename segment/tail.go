@@ -21,8 +21,8 @@ const (
 	maxChunkBytes   = 256 << 10
 	maxChunkRecords = 512
 
-	// A log with more than backlogSegments on disk spills at backlogTailBytes,
-	// since its consumers are too far behind to get anything from its tail.
+	// A log that has more than backlogSegments on disk, or that nobody takes from,
+	// spills at backlogTailBytes, since no consumer will get anything from its tail.
 	backlogSegments  = 4
 	backlogTailBytes = 2 << 20
 )
@@ -144,7 +144,7 @@ func (l *Log) growTail(bytes int) {
 func (l *Log) overflows() bool {
 	return int64(l.tailSize) > l.store.cfg.MemoryBudget/8 ||
 		l.tailSize > maxTailBytes ||
-		l.tailSize > backlogTailBytes && len(l.segments) > backlogSegments
+		l.tailSize > backlogTailBytes && (len(l.segments) > backlogSegments || l.resting && l.cursor.seq == l.lastCursor)
 }
 
 // tailStart is the sequence number below which nothing is in the tail.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"strings"
 )
 
 // StartLeveret runs a leveret binary, and returns once it accepts connections.
@@ -20,7 +21,7 @@ func StartLeveret(ctx context.Context, binary string, opts Options) (*Broker, er
 			args = append(args, "--tls-listen", "127.0.0.1:0",
 				"--tls-cert", b.certificate.CertFile, "--tls-key", b.certificate.KeyFile)
 		}
-		p, err := b.spawn(nil, binary, append(args, opts.Flags...)...)
+		p, err := b.spawn(nil, binary, append(args, strings.Fields(opts.Flags)...)...)
 		if err != nil {
 			return err
 		}

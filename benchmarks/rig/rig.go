@@ -33,8 +33,8 @@ type Options struct {
 	// Management and ConsistentHash enable those plugins of RabbitMQ. Leveret has
 	// both built in.
 	Management, ConsistentHash bool
-	// Flags are added to those of leveret serve.
-	Flags []string
+	// Flags are added to those of leveret serve. They are split at spaces.
+	Flags string
 }
 
 // A Broker is a running broker with default settings.

@@ -1,0 +1,97 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"syscall"
+	"time"
+
+	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/codec"
+)
+
+// idle measures connections and empty queues, each on a new broker.
+func (b *bench) idle() {
+	count := b.scaled(10_000)
+	var connection, queue [2]string
+	var declares [2][]float64
+	each := func(broker *rig.Broker, work func()) string {
+		b.connect(broker) // what the first client costs is not counted
+		before := must(broker.Usage()).HeapBytes
+		work()
+		time.Sleep(2 * time.Second)
+		defer b.clear()
+		return fmt.Sprintf("%.1f KiB", float64(must(broker.Usage()).HeapBytes-before)/1024/float64(count))
+	}
+	for side, start := range []func() *rig.Broker{func() *rig.Broker { return b.leveret() }, b.rabbit} {
+		if side == 1 && b.RabbitMQ == "" {
+			break
+		}
+		broker := start()
+		connection[side] = each(broker, func() {
+			for range count {
+				b.connect(broker)
+			}
+		})
+		broker = start()
+		queue[side] = each(broker, func() {
+			l := b.connect(broker)
+			declares[side] = append(declares[side], rate(count, func() {
+				for _, name := range queueNames(count) {
+					l.declare(name, "classic")
+				}
+			}))
+		})
+	}
+	row(fmt.Sprintf("Heap for an idle connection with a channel, of %d", count), connection[0], connection[1])
+	row(fmt.Sprintf("Heap for an empty durable queue, of %d", count), queue[0], queue[1])
+	compared("Declare those one by one", declares[0], declares[1], "RabbitMQ")
+}
+
+func queueNames(count int) (names []string) {
+	for i := range count {
+		names = append(names, fmt.Sprint("queue-", i))
+	}
+	return names
+}
+
+// many gives each of fifty thousand queues enough messages to have a file.
+func (b *bench) many() {
+	const perQueue, perSecond = 8, 20_000
+	names, broker := queueNames(b.scaled(50_000)), b.leveret()
+	var declares []codec.Method
+	for _, name := range names {
+		declares = append(declares, &codec.QueueDeclare{Queue: []byte(name), Durable: true})
+	}
+	check(b.connect(broker).client.CallEach(b.ctx, declares, &codec.QueueDeclareOk{}))
+	var most rig.Usage
+	watched := func(work func()) string {
+		return b.beside(broker, func() {
+			done := make(chan error, 1)
+			go func() { done <- caught(work) }()
+			for ; len(done) == 0; time.Sleep(100 * time.Millisecond) {
+				u := must(broker.Usage())
+				most = rig.Usage{HeapBytes: max(most.HeapBytes, u.HeapBytes), Descriptors: max(most.Descriptors, u.Descriptors), Mappings: max(most.Mappings, u.Mappings)}
+			}
+			check(<-done)
+		})
+	}
+
+	publisher, body := b.connect(broker).confirming(), noise(1024)
+	row(fmt.Sprintf("Round trips while %d queues get %d KiB each, at %d messages a second", len(names), perQueue, perSecond), watched(func() {
+		const step = perSecond / 100
+		for sent, start := 0, time.Now(); sent < perQueue*len(names); sent += step {
+			time.Sleep(time.Until(start.Add(time.Duration(sent) * time.Second / perSecond)))
+			publisher.publish(min(step, perQueue*len(names)-sent), body, names[sent%len(names):]...)
+		}
+	}), "")
+	b.hangUp()
+	row("Stop cleanly with those", timed(func() { check(broker.End(syscall.SIGTERM)) }).String(), "")
+	row("Start again", timed(func() { check(broker.Restart(b.ctx)) }).String(), "")
+	consumer := b.connect(broker).subscribe(perQueue, names...)
+	var drained float64
+	trips := watched(func() { drained = rate(perQueue*len(names), func() { consumer.consume(perQueue*len(names), false) }) })
+	row("Round trips while they are all drained at once", trips, fmt.Sprintf("the drain: %.0f/s", drained))
+	row("The most that it held", fmt.Sprintf("%d descriptors, %d mappings, %s", most.Descriptors, most.Mappings, mib(most.HeapBytes)), "")
+}
