@@ -58,6 +58,9 @@ type Config struct {
 	TLS TLSConfig
 	// HTTPListen is the address for HTTP. If it is empty there is no such listener.
 	HTTPListen string
+	// MetricsListen is an address that serves only the metrics, with no login and no
+	// TLS. They include the names of queues. If it is empty there is no such listener.
+	MetricsListen string
 	// VHosts are created if they do not exist. A new data directory has "/".
 	VHosts []string
 	// FirstUser and FirstPassword take the place of guest in a new data directory.

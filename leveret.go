@@ -26,9 +26,9 @@ import (
 
 // A Broker is a running broker.
 type Broker struct {
-	addr, tlsAddr, httpAddr net.Addr
-	login                   *url.Userinfo
-	node                    admin.Node
+	addr, tlsAddr, httpAddr, metricsAddr net.Addr
+	login                                *url.Userinfo
+	node                                 admin.Node
 	// stops undo what Start did, last first.
 	stops []func() error
 	close func() error
@@ -76,11 +76,9 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	}
 	b.stops = append(b.stops, release)
 
-	var web *admin.Server
-	if cfg.HTTPListen != "" {
-		if web, err = b.startWeb(ctx, cfg); err != nil {
-			return err
-		}
+	sites, err := b.startSites(ctx, cfg)
+	if err != nil {
+		return err
 	}
 
 	if front.Broker, err = b.openCore(cfg, definitions); err != nil {
@@ -93,12 +91,13 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	if err := b.serve(ctx, cfg, front); err != nil {
 		return err
 	}
-	if web != nil {
-		b.describe(web, cfg, front.TLS, began)
+	b.describe(cfg, front.TLS, began)
+	for _, web := range sites {
+		web.Describe(b.node)
 		web.Attach(front.Broker)
 		b.stops = append(b.stops, func() error { web.Detach(); return nil })
 	}
-	cfg.Logger.Info("ready", "amqp", addrText(b.addr), "amqps", addrText(b.tlsAddr), "http", addrText(b.httpAddr),
+	cfg.Logger.Info("ready", "amqp", addrText(b.addr), "amqps", addrText(b.tlsAddr), "http", addrText(b.httpAddr), "metrics", addrText(b.metricsAddr),
 		"data_dir", cfg.DataDir, "version", Version(), "loops", cfg.Loops, "memory_budget", cfg.MemoryBudget, "took", time.Since(began))
 	return nil
 }
@@ -128,7 +127,7 @@ func (b *Broker) serve(ctx context.Context, cfg Config, front server.Config) (er
 	}
 	running, err := server.Start(front)
 	if err == nil {
-		b.stops, b.node.Full = append(b.stops, running.Close), running.Full
+		b.stops, b.node.Full, b.node.LoopsBusy = append(b.stops, running.Close), running.Full, running.LoopsBusy
 	}
 	return err
 }
@@ -158,6 +157,9 @@ func (b *Broker) TLSAddr() net.Addr { return b.tlsAddr }
 
 // HTTPAddr is the address on which the broker speaks HTTP, or nil.
 func (b *Broker) HTTPAddr() net.Addr { return b.httpAddr }
+
+// MetricsAddr is the address on which the broker serves only its metrics, or nil.
+func (b *Broker) MetricsAddr() net.Addr { return b.metricsAddr }
 
 // Failed is closed if the broker can no longer store messages. It has confirmed
 // nothing that is not safe. Close it, which returns the cause.

@@ -10,6 +10,27 @@ import (
 	"github.com/leveretmq/leveret/server/amqp"
 )
 
+// startSites opens those of the listeners for HTTP that are asked for.
+func (b *Broker) startSites(ctx context.Context, cfg Config) (sites []*admin.Server, _ error) {
+	if cfg.HTTPListen != "" {
+		web, err := b.startWeb(ctx, cfg)
+		if err != nil {
+			return nil, err
+		}
+		sites = append(sites, web)
+	}
+	if cfg.MetricsListen != "" {
+		listener, err := listen(ctx, "metrics", cfg.MetricsListen)
+		if err != nil {
+			return nil, err
+		}
+		web := admin.StartMetrics(listener, cfg.Logger)
+		sites, b.stops, b.metricsAddr = append(sites, web), append(b.stops, web.Close), listener.Addr()
+		b.noteListener("http/prometheus", b.metricsAddr, nil)
+	}
+	return sites, nil
+}
+
 // startWeb opens the HTTP listener, which answers for liveness during recovery.
 func (b *Broker) startWeb(ctx context.Context, cfg Config) (web *admin.Server, err error) {
 	var secure *tls.Config
@@ -49,9 +70,8 @@ func (b *Broker) noteListener(protocol string, addr net.Addr, secure *tls.Config
 	b.node.Listeners = append(b.node.Listeners, l)
 }
 
-func (b *Broker) describe(web *admin.Server, cfg Config, secure *tls.Config, began time.Time) {
+func (b *Broker) describe(cfg Config, secure *tls.Config, began time.Time) {
 	b.noteListener("amqp", b.addr, nil)
 	b.noteListener("amqp/ssl", b.tlsAddr, secure)
 	b.node.Version, b.node.RabbitMQVersion, b.node.DataDir, b.node.Started = Version(), amqp.CompatibleVersion, cfg.DataDir, began
-	web.Describe(b.node)
 }

@@ -1,5 +1,5 @@
-// Package admin is the broker's HTTP side: RabbitMQ's management API, and the health
-// checks. It only translates: the rules are the broker's.
+// Package admin is the broker's HTTP side: RabbitMQ's management API, the metrics and
+// the health checks. It only translates: the rules are the broker's.
 package admin
 
 import (
@@ -36,6 +36,8 @@ type Server struct {
 	attached    atomic.Pointer[attachment] // nil unless the broker is ready
 	connections atomic.Int64
 	serving     sync.WaitGroup // the listener and each connection
+
+	maxConnections int64
 }
 
 // An attachment is a broker for as long as requests may use it.
@@ -49,15 +51,20 @@ type attachment struct {
 
 // Start serves on a listener, which it will close. The broker is live but not ready.
 func Start(listener net.Listener, logger *slog.Logger) *Server {
-	s := &Server{logger: logger, bulk: make(chan struct{}, maxBulky)}
+	s := &Server{logger: logger, maxConnections: maxConnections}
+	return s.start(listener, s)
+}
+
+func (s *Server) start(listener net.Listener, handler http.Handler) *Server {
+	s.bulk = make(chan struct{}, maxBulky)
 	s.http = http.Server{
-		Handler: s, ConnState: s.count,
+		Handler: handler, ConnState: s.count,
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(s.logger.Handler(), slog.LevelWarn),
 	}
 	s.serving.Go(func() {
 		if err := s.http.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			logger.Error("the HTTP listener has failed", "error", err)
+			s.logger.Error("the HTTP listener has failed", "error", err)
 		}
 	})
 	return s
@@ -67,7 +74,7 @@ func Start(listener net.Listener, logger *slog.Logger) *Server {
 func (s *Server) count(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
-		if s.serving.Add(1); s.connections.Add(1) > maxConnections {
+		if s.serving.Add(1); s.connections.Add(1) > s.maxConnections {
 			_ = conn.Close()
 		}
 	case http.StateClosed:
@@ -109,14 +116,18 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "/health/ready":
 		health(s.attached.Load() != nil).write(w, r)
 	default:
-		call := &request{ctx: r.Context(), server: s, http: r, header: w.Header(), query: r.URL.Query()}
-		defer call.endBulk()
-		answer, err := s.serveAPI(w, call)
-		if err != nil {
-			answer = explain(err)
-		}
-		answer.write(w, r)
+		s.answer(w, r, s.serveAPI)
 	}
+}
+
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter, *request) (reply, error)) {
+	call := &request{ctx: r.Context(), server: s, http: r, header: w.Header(), query: r.URL.Query()}
+	defer call.endBulk()
+	answer, err := serve(w, call)
+	if err != nil {
+		answer = explain(err)
+	}
+	answer.write(w, r)
 }
 
 func health(ok bool) reply {

@@ -105,7 +105,7 @@ func checkPort(r *request) (reply, error) {
 
 var protocolAliases = map[string]string{
 	"amqp091": "amqp", "amqp0.9.1": "amqp", "amqp0-9-1": "amqp", "amqp0_9_1": "amqp", "amqps": "amqp/ssl",
-	"management": "http", "management_ui": "http", "http_api": "http", "ui": "http",
+	"management": "http", "management_ui": "http", "http_api": "http", "ui": "http", "prometheus": "http/prometheus",
 }
 
 func checkProtocols(r *request) (reply, error) {

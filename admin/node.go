@@ -30,11 +30,13 @@ type Node struct {
 	Listeners                []Listener
 	// Full reports whether a new client would be turned away.
 	Full func() bool
+	// LoopsBusy returns how long each event loop has worked.
+	LoopsBusy func() []time.Duration
 }
 
 // A Listener is a port on which the process serves.
 type Listener struct {
-	// Protocol is RabbitMQ's name: amqp, amqp/ssl, http or https.
+	// Protocol is RabbitMQ's name: amqp, amqp/ssl, http, https or http/prometheus.
 	Protocol string
 	Address  netip.AddrPort
 	// Expiry returns when its present certificate ends. It is nil without TLS.
@@ -54,18 +56,22 @@ var nodeGauges = gauges[totalsRow]{overviewGauges.stats, []group{churn}}
 
 func (r *request) nodeShape() shape[totalsRow] {
 	node, storage, memory, alarms := &r.server.node, r.broker.StorageStats(), r.broker.MemoryUse(), r.broker.Alarms()
-	var files unix.Rlimit
-	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // it fails only for a bad argument
 	return nodeGauges.shape().with(fixed[totalsRow](dict{
 		"name": nodeName, "type": "disc", "running": true, "being_drained": false, "partitions": []any{}, "rates_mode": "basic",
 		"rabbitmq_version": node.RabbitMQVersion, "db_dir": node.DataDir, "exchange_types": exchangeTypes(),
 		"os_pid": strconv.Itoa(os.Getpid()), "uptime": time.Since(node.Started).Milliseconds(), "processors": runtime.NumCPU(),
-		"fd_used": openFiles(), "fd_total": files.Cur,
+		"fd_used": openFiles(), "fd_total": maxFiles(),
 		"mem_used": memory.Total, "mem_limit": memory.Budget, "mem_alarm": alarms.Memory,
 		"disk_free": storage.FreeBytes, "disk_free_limit": storage.DiskFloor, "disk_free_alarm": alarms.Disk,
 		// rabbitmqadmin cannot read a node without these.
 		"run_queue": 0, "proc_total": 0, "enabled_plugins": []any{}, "applications": []any{}, "erlang_version": "", "erlang_full_version": "",
 	}))
+}
+
+func maxFiles() uint64 {
+	var files unix.Rlimit
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // it fails only for a bad argument
+	return files.Cur
 }
 
 func openFiles() int64 {

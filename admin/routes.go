@@ -7,6 +7,8 @@ var routes = compileRoutes(slices.Concat(
 	userRoutes,
 	consoleRoutes,
 	backupRoutes,
+	metricsRoutes,
+	profileRoutes,
 	vhostRoutes,
 	permissionRoutes,
 	overviewRoutes,

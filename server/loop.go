@@ -3,6 +3,7 @@ package server
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/panjf2000/gnet/v2"
@@ -34,8 +35,9 @@ type loop struct {
 	dirty     []*Conn // have output to write, or are to be closed
 	now       time.Time
 	idleSince time.Time
-	flushDue  bool // it has rung its own doorbell
-	holding   bool // the server is stopping, and nothing is read
+	busy      atomic.Int64 // in nanoseconds; only the loop adds to it
+	flushDue  bool         // it has rung its own doorbell
+	holding   bool         // the server is stopping, and nothing is read
 
 	heldBytes, reportedBytes int64 // by its connections: now, and in the server's sum
 	tight                    bool
@@ -64,7 +66,7 @@ func (lp *loop) rung() {
 	lp.readClock()
 	lp.flushDue = false
 	lp.flush()
-	lp.idleSince = time.Now()
+	lp.rest()
 }
 
 func (lp *loop) received(c *Conn, data []byte) {
@@ -78,7 +80,7 @@ func (lp *loop) received(c *Conn, data []byte) {
 	} else {
 		lp.flush()
 	}
-	lp.idleSince = time.Now()
+	lp.rest()
 }
 
 // flush ends a batch: it lets the broker finish its work, and writes each socket

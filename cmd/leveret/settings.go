@@ -31,6 +31,8 @@ type settings struct {
 	LogFormat    logFormat       `placeholder:"FORMAT" default:"text" help:"Either text or json (default: ${default})."`
 	Config       string          `placeholder:"FILE" help:"TOML file of settings."`
 
+	MetricsListen optionalAddress `group:"Metrics" placeholder:"HOST:PORT" help:"Address for Prometheus with no login, such as :15692 (default: off)."`
+
 	FirstUser         string `group:"First user" placeholder:"NAME" help:"Administrator of a new data directory, in place of guest."`
 	FirstPassword     string `group:"First user" placeholder:"TEXT" help:"Its password. Other programs can see a flag, so prefer the variable or a file."`
 	FirstPasswordFile string `group:"First user" placeholder:"FILE" help:"File that holds its password."`
@@ -83,7 +85,8 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 		Logger:       slog.New(handler),
 
 		DiskFloor: int64(s.DiskFloor), ConfirmBeforeSync: s.ConfirmAfter == "write", NoCompression: s.Compression == leveret.Off,
-		FirstUser: s.FirstUser, FirstPassword: s.FirstPassword,
+		MetricsListen: string(s.MetricsListen),
+		FirstUser:     s.FirstUser, FirstPassword: s.FirstPassword,
 		Definitions: s.Definitions, SkipUnsupported: s.DefinitionsSkipUnsupported,
 		TLS: leveret.TLSConfig{
 			Listen: string(s.TLSListen), HTTP: s.TLSHTTP, CertFile: s.TLSCert, KeyFile: s.TLSKey,
