@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -126,7 +127,7 @@ func TestGuestNeedsALoopbackAddress(t *testing.T) {
 
 func TestAnotherSitesPageCannotAct(t *testing.T) {
 	s := attachedSite(t)
-	for _, header := range []string{"Origin: http://example.test", "Origin: null", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"} {
+	for _, header := range []string{"Origin: http://example.test", "Origin: null", "Referer: http://example.test/", "Sec-Fetch-Site: cross-site", "Sec-Fetch-Site: same-site"} {
 		s.answers("PUT /api/vhosts/v", "", 403, "another site", header)
 	}
 	s.answers("PUT /api/vhosts/v", "", 201, "", "Origin: http://"+s.addr)
@@ -172,4 +173,29 @@ func TestDetachEndsARequestThatWaitsForALoop(t *testing.T) {
 	<-posted
 	s.Detach()
 	<-answered
+}
+
+func TestOnlyAPersonAtABrowserIsAskedToLogIn(t *testing.T) {
+	s := attachedSite(t)
+	for header, asked := range map[string]bool{
+		"Accept: */*": true, "Sec-Fetch-Mode: navigate": true, "Sec-Fetch-Mode: cors": false, "Referer: http://localhost/": false,
+	} {
+		r, w := httptest.NewRequest(http.MethodGet, "http://localhost/api/whoami", nil), httptest.NewRecorder()
+		name, value, _ := strings.Cut(header, ": ")
+		r.Header.Set(name, value)
+		if s.ServeHTTP(w, r); w.Code != http.StatusUnauthorized || (w.Header().Get("WWW-Authenticate") != "") != asked {
+			t.Errorf("%s: got %d with %v", header, w.Code, w.Header())
+		}
+	}
+}
+
+func TestNoTwoRoutesHaveOnePath(t *testing.T) {
+	seen, names := make(map[string]bool), regexp.MustCompile(`\{\w+\}`)
+	for _, rt := range routes {
+		path := names.ReplaceAllString(rt.path, "{}")
+		if seen[path] {
+			t.Errorf("%s is there twice", rt.path)
+		}
+		seen[path] = true
+	}
 }

@@ -139,6 +139,8 @@ func putQueue(r *request) (reply, error) {
 		return reply{}, err
 	} else if body.Exclusive {
 		return reply{}, badRequest("an exclusive queue cannot be declared over HTTP, since it would end with the request")
+	} else if strings.HasPrefix(name, "amq.rabbitmq.reply-to") {
+		return reply{}, badRequest("direct reply-to has no queue to declare")
 	} else if body.Node != "" && body.Node != nodeName {
 		return reply{}, badRequest("Node " + body.Node + " could not be contacted")
 	}

@@ -157,6 +157,7 @@ func (c *Census) stockOf(v *vhost) *stock {
 func (c *Census) updateRosters() {
 	var queues rosterChange[*QueueInfo]
 	var exchanges rosterChange[*ExchangeInfo]
+	var arrivals []arrival
 	var some [inspectedPerTurn]*endpoint
 	for at, n := 0, len(some); n == len(some); at += n {
 		c.broker.readTopology(func(func()) { n = copy(some[:], c.broker.endpoints[at:]) }) // that list never shrinks
@@ -179,15 +180,35 @@ func (c *Census) updateRosters() {
 				c.stockOf(e.exchange.vhost).Exchanges++
 				exchanges.come = append(exchanges.come, s.exchange)
 			case !e.queue.hidden():
-				s.queue, s.stirred, s.moving = e.queue.info(), &e.queue.stirred, true
-				s.queue.stock = c.stockOf(e.queue.vhost)
-				s.queue.stock.Queues++
-				queues.come = append(queues.come, s.queue)
+				arrivals = append(arrivals, arrival{e.queue.vhost.name, e.queue.spec.Name, at + i})
 			}
 		}
 	}
+	queues.come = c.admit(arrivals)
 	c.Queues = queues.apply(c.Queues, func(x, y *QueueInfo) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
 	c.Exchanges = exchanges.apply(c.Exchanges, func(x, y *ExchangeInfo) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
+}
+
+// An arrival is a queue that the census has not seen before.
+type arrival struct {
+	vhost, name string
+	slot        int
+}
+
+// admit makes the infos in the order of their names, so that they lie in memory as
+// a list goes through them. Cache misses are most of what a long list costs.
+func (c *Census) admit(arrivals []arrival) []*QueueInfo {
+	slices.SortFunc(arrivals, func(x, y arrival) int { return compareNames(x.vhost, x.name, y.vhost, y.name) })
+	infos := make([]*QueueInfo, len(arrivals))
+	for i, a := range arrivals {
+		s := &c.slots[a.slot]
+		q := s.endpoint.queue
+		infos[i] = q.info()
+		s.queue, s.stirred, s.moving = infos[i], &q.stirred, true
+		s.queue.stock = c.stockOf(q.vhost)
+		s.queue.stock.Queues++
+	}
+	return infos
 }
 
 func compareNames(vhost, name, otherVHost, otherName string) int {

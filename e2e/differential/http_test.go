@@ -264,7 +264,8 @@ func (s *site) work() {
 	}
 	_, err = ch.Consume("q", "slow", false, false, false, false, amqp.Table{"x-priority": 1})
 	must(s.t, err)
-	must(s.t, ch.Qos(0, 0, false))
+	ch, err = conn.Channel() // RabbitMQ lists one channel's consumers in any order
+	must(s.t, err)
 	_, err = ch.Consume("own", "quick", true, true, false, false, nil)
 	must(s.t, err)
 }
@@ -281,7 +282,7 @@ func TestObjectsAndFiguresAreShownAsByRabbitMQ(t *testing.T) {
 		"GET queues/{v}/q"+client, "GET queues/{v}/own"+client, "GET queues/{v}?page=1&name=q",
 		"GET queues/{v}?disable_stats=true&enable_queue_totals=true&sort=messages&columns=name,messages,messages_ready,consumers",
 		"GET exchanges/{v}/x", "GET vhosts/{v} ~ recv_oct send_oct", "GET vhosts/{v}/connections"+client, "GET connections/{c}"+client,
-		"GET vhosts/{v}/channels"+client, "GET connections/{c}/channels"+client, "GET channels/{c}%20(1)"+client,
+		"GET vhosts/{v}/channels?sort=number"+client, "GET connections/{c}/channels?sort=number"+client, "GET channels/{c}%20(1)"+client,
 		"GET consumers/{v}?sort=consumer_tag"+client, "GET overview ~ *", "GET nodes ~ *",
 		"GET queues/{v}/q?lengths_age=60&lengths_incr=5&msg_rates_age=60&msg_rates_incr=5&columns=messages_details,message_stats.ack_details ~ *",
 		"management: GET connections", "management: GET connections/{c}", "monitoring: GET connections/{c} ~ *",
