@@ -107,7 +107,10 @@ func TestEveryKindOfQueueMovesAndStaysAtTheSource(t *testing.T) {
 	source.send("", "auto-delete", numbered(0, 40)...)
 	source.fill("single", amqp.Table{"x-single-active-consumer": true}, 40)
 	source.fill("single quorum", amqp.Table{"x-single-active-consumer": true, "x-queue-type": "quorum"}, 40)
-	queues := []string{"auto-delete", "single", "single quorum"}
+	_, err = source.QueueDeclare("transient", false, false, false, false, nil)
+	must(t, err)
+	source.send("", "transient", numbered(0, 40)...)
+	queues := []string{"transient", "auto-delete", "single", "single quorum"}
 	for i := range 12 {
 		queues = append(queues, fmt.Sprint("many", i))
 		source.fill(queues[len(queues)-1], nil, 40)
@@ -116,7 +119,7 @@ func TestEveryKindOfQueueMovesAndStaysAtTheSource(t *testing.T) {
 	source.send("", "priority", amqp.Publishing{Body: []byte("low")}, amqp.Publishing{Body: []byte("high"), Priority: 5}, amqp.Publishing{Body: []byte("lower")})
 
 	to := startLeveret(t, from.uri.Vhost)
-	from.migrateTo(to).says(0, "Moved 603 messages from 16 queues")
+	from.migrateTo(to).says(0, "Moved 643 messages from 17 queues")
 	target := to.connectAs(user, "secret")
 	for _, queue := range queues {
 		equal(t, "left in "+queue, source.ready(queue), 0)

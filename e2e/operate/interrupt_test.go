@@ -57,7 +57,6 @@ func TestMigrationKilledHalfwayLosesNothingAndKeepsOrder(t *testing.T) {
 			if moved := target.ready("q"); moved < n/4 || moved > n*3/4 {
 				t.Fatalf("%d of %d messages had moved, which is not about half", moved, n)
 			}
-			// A quorum queue takes a while to give back what a lost consumer held.
 			eventually(t, "the source has requeued", func() bool { return source.ready("q")+target.ready("q") >= n })
 
 			from.migrateTo(to).says(0, "from 1 queue")
@@ -122,6 +121,23 @@ func TestSecondMigrationDoesNotOvertakeTheFirst(t *testing.T) {
 	g.open()
 	first.exits(0)
 	to.connect().holdsInOrder("q", n, 0)
+}
+
+func TestQueueThatRunsOutEarlyEndsItsMove(t *testing.T) {
+	t.Parallel()
+	const n = 3_000
+	from := newEither(t)
+	source := from.connect()
+	source.fill("q", quorum, n)
+	to := startLeveret(t, from.uri.Vhost)
+	g := newGate(to, n/4*publishBytes)
+	running := from.migrateTo(to, "--to-amqp", g.url).start()
+	g.await()
+	purged, err := source.QueuePurge("q", false)
+	must(t, err)
+	g.open()
+	running.exits(0)
+	to.connect().holdsInOrder("q", n-purged, 0)
 }
 
 func TestFollowMovesWhatArrivesUntilInterrupted(t *testing.T) {

@@ -15,13 +15,16 @@ func TestWhatStaysAtTheSourceIsNamed(t *testing.T) {
 	from := newEither(t)
 	source := from.connect()
 	source.fill("held", nil, 3)
-	_, _, err := source.Get("held", false)
+	must(t, source.Qos(1, 0, false))
+	held, err := source.Consume("held", "", false, true, false, false, nil)
 	must(t, err)
+	<-held
 	_, err = source.QueueDeclare("private", false, false, true, false, nil)
 	must(t, err)
 	source.send("", "private", numbered(0, 2)...)
-	source.fill("fragile", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 0}, 1)
-	want := []string{`"held"`, "1 unacked message", `"private"`, "2 messages, since it is exclusive", `"fragile"`, "delivery limit of 0"}
+	from.in("policies", "set", "fragile", "fragile", "delivery-limit=1").exits(0)
+	source.fill("fragile", quorum, 1)
+	want := []string{`"held"`, "1 unacked message", `"private"`, "2 messages, since it is exclusive", `"fragile"`, "delivery limit of 1"}
 	if from.rabbitMQ {
 		source.fill("log", amqp.Table{"x-queue-type": "stream"}, 1)
 		want = append(want, `"log"`, "type stream")
@@ -32,8 +35,8 @@ func TestWhatStaysAtTheSourceIsNamed(t *testing.T) {
 	}
 	// RabbitMQ's statistics can be later than a migration waits for.
 	eventually(t, "the statistics are in", func() bool {
-		counts := from.in("list", "queues", "--match", "held|private", "-c", "messages_ready,messages_unacknowledged", "--sort", "name").exits(0)
-		return strings.HasSuffix(strings.Join(strings.Fields(counts), " "), "2 1 2 0")
+		counts := from.in("list", "queues", "--match", "fragile|held|private", "-c", "messages_ready,messages_unacknowledged", "--sort", "name").exits(0)
+		return strings.HasSuffix(strings.Join(strings.Fields(counts), " "), "1 0 2 1 2 0")
 	})
 
 	to := startLeveret(t, from.uri.Vhost)

@@ -13,10 +13,12 @@ import (
 // COMP_LINE. Where that offers nothing, the shell offers files.
 const bashCompletion = "complete -o default -C 'leveret complete' leveret"
 
+const fishWords = "(env COMP_LINE=(commandline -cp) leveret complete)"
+
 var completions = map[string]string{
 	"bash": bashCompletion,
 	"zsh":  "autoload -U +X bashcompinit && bashcompinit && " + bashCompletion,
-	"fish": "complete -c leveret -a '(env COMP_LINE=(commandline -cp) leveret complete)'",
+	"fish": "complete -c leveret -f -n 'count " + fishWords + " >/dev/null' -a '" + fishWords + "'",
 }
 
 type completionCommand struct {

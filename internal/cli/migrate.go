@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -47,7 +48,7 @@ func (c *migrateCommand) Validate() error {
 	case c.Parallel < 1 || c.Parallel > maxParallel:
 		return fmt.Errorf("--parallel must be from 1 to %d", maxParallel)
 	case c.Follow && (c.DryRun || c.Only == "definitions"):
-		return fmt.Errorf("--follow moves messages, so it goes with neither --dry-run nor --only definitions")
+		return errors.New("--follow moves messages, so it goes with neither --dry-run nor --only definitions")
 	}
 	return nil
 }

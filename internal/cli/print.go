@@ -3,7 +3,9 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -32,10 +34,13 @@ func Printable(text string) string {
 
 var urlPassword = regexp.MustCompile(`(://[^\s:/]*):\S*@`)
 
-// WithoutPasswords hides the password of any URL in a message, such as the
-// parser's complaint about a misplaced argument.
-func WithoutPasswords(message string) string {
-	return urlPassword.ReplaceAllString(message, "$1:***@")
+// Describe returns an error as one printable line, even if it joins several. It
+// hides the password of any URL, which the parser quotes if it is misplaced.
+func Describe(err error) string {
+	if errors.Is(err, context.Canceled) {
+		return "interrupted"
+	}
+	return Printable(urlPassword.ReplaceAllString(strings.ReplaceAll(err.Error(), "\n", "; "), "$1:***@"))
 }
 
 // encodeJSON returns JSON that is safe to show, as Printable's text is.

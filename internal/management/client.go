@@ -20,6 +20,7 @@ const (
 	maxAnswerBytes = 1 << 30
 	// RabbitMQ can fail a read that meets an object being deleted.
 	readAttempts = 3
+	retryPause   = 200 * time.Millisecond
 )
 
 // A Client calls one broker's API as one user.
@@ -70,7 +71,8 @@ func Path(names ...string) string {
 
 // Get decodes the answer at a path, which may end in a query.
 func (c *Client) Get(ctx context.Context, path string, answer any) (err error) {
-	for range readAttempts {
+	for attempt := range readAttempts {
+		time.Sleep(time.Duration(attempt) * retryPause)
 		if err = c.Call(ctx, http.MethodGet, path, nil, answer); Status(err) != http.StatusInternalServerError {
 			break
 		}

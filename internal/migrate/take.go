@@ -46,11 +46,14 @@ func (b *batch) consume(ctx context.Context) error {
 	if err := b.from.flush(); err != nil {
 		return err
 	}
-	for more := true; more && b.taken < b.size; {
+	var idle time.Duration
+	for more := true; more && b.taken < b.size && idle < stallTimeout; {
 		arrived, err := b.from.await(idleTime)
 		if arrived {
+			idle = 0
 			_, err = b.receive(ctx)
 		} else if err == nil {
+			idle += idleTime
 			more, err = b.moreIsComing(ctx)
 		}
 		if err != nil {
