@@ -176,8 +176,11 @@ func TestWhatRabbitMQCannotTakeBackIsNamed(t *testing.T) {
 	source.fill("q", quorum, 3_000)
 	must(t, source.ExchangeDeclare("later", "x-delayed-message", true, false, false, false, amqp.Table{"x-delayed-type": "direct"}))
 	must(t, source.QueueBind("q", "k", "later", false, nil))
+	from.in("policies", "set", "mirror", "^a", "ha-mode=all").exits(0)
+	from.in("policies", "set", "mixed", "^b", "ha-mode=all", "message-ttl=5").exits(0)
 
-	from.migrateTo(to).says(6, user, "cannot read its hash", `"later"`, "no type")
+	from.migrateTo(to).says(6, user, "cannot read its hash", `"later"`, "no type", "only ha-* keys")
+	to.in("policies").says(0, `{"message-ttl":5}`)
 	to.connect().holdsInOrder("q", 3_000, 0)
 	lacks(t, to.run("users").exits(0), user)
 }

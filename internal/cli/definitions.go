@@ -99,27 +99,34 @@ func (c *importCommand) Run(ctx context.Context, p *Process) error {
 	if c.JSON {
 		return printJSON(p.Stdout, report)
 	}
-	printCreated(p.Stdout, report.Created, c.DryRun)
+	printChanges(p.Stdout, report.Changes, c.DryRun)
 	printList(p.Stdout, "Ignored", report.Ignored)
 	printList(p.Stdout, "Skipped", report.Skipped)
 	return nil
 }
 
-// printCreated says what an import made. RabbitMQ does not tell, and then
-// created is nil.
-func printCreated(w io.Writer, created map[string]int, dryRun bool) {
+// printChanges says what an import did. RabbitMQ does not tell, and then the
+// counts are nil.
+func printChanges(w io.Writer, changes management.Changes, dryRun bool) {
 	line := "Definitions imported."
 	if dryRun {
 		line = "Definitions would be imported."
 	}
-	var counts []string
-	for _, kind := range slices.Sorted(maps.Keys(created)) {
-		if created[kind] > 0 {
-			counts = append(counts, fmt.Sprint(strings.ReplaceAll(kind, "_", " "), " ", created[kind]))
-		}
+	if changes.Created != nil {
+		line += " New: " + cmp.Or(byKind(changes.Created), "nothing") + "."
 	}
-	if created != nil {
-		line += " New: " + cmp.Or(strings.Join(counts, ", "), "nothing") + "."
+	if replaced := byKind(changes.Updated); replaced != "" {
+		line += " Replaced: " + replaced + "."
 	}
 	fmt.Fprintln(w, Printable(line))
+}
+
+func byKind(counts map[string]int) string {
+	var parts []string
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		if counts[kind] > 0 {
+			parts = append(parts, fmt.Sprint(strings.ReplaceAll(kind, "_", " "), " ", counts[kind]))
+		}
+	}
+	return strings.Join(parts, ", ")
 }

@@ -104,7 +104,7 @@ func (c *migrateCommand) side(ctx context.Context, p *Process, flag, url, amqp, 
 
 func (c *migrateCommand) print(w io.Writer, report *migrate.Report, finished bool) error {
 	if report.Imported {
-		printCreated(w, report.Created, c.DryRun)
+		printChanges(w, report.Changes, c.DryRun)
 	}
 	verb, total := "Moved", int64(0)
 	rows := [][]string{{"VHOST", "QUEUE", "MESSAGES"}}

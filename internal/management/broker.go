@@ -9,6 +9,7 @@ import (
 // An Overview says what a broker is, and where it listens.
 type Overview struct {
 	Product   string `json:"product_name"`
+	Version   string `json:"rabbitmq_version"`
 	Node      string `json:"node"`
 	Listeners []struct {
 		Node     string `json:"node"`
@@ -41,11 +42,17 @@ func Tags(user Object) []string {
 	return append(tags, strings.FieldsFunc(user.Text("tags"), func(r rune) bool { return r == ',' })...)
 }
 
+// Changes counts what an import made and replaced, by kind.
+type Changes struct {
+	Created map[string]int `json:"created"`
+	Updated map[string]int `json:"updated"`
+}
+
 // An ImportReport is Leveret's account of an import.
 type ImportReport struct {
-	Created map[string]int `json:"created"`
-	Ignored []string       `json:"ignored"` // what means nothing on one node
-	Skipped []string       `json:"skipped"` // what it cannot honour
+	Changes
+	Ignored []string `json:"ignored"` // what means nothing on one node
+	Skipped []string `json:"skipped"` // what it cannot honour
 }
 
 // ImportReporting imports definitions into Leveret. It must not be used on

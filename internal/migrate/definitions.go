@@ -118,49 +118,11 @@ func (m *migration) keepIdentity(d definitions) {
 	})
 }
 
-// fitRabbitMQ drops what RabbitMQ would refuse half-way through an import, or
-// accept and then be unable to use.
-func (m *migration) fitRabbitMQ(ctx context.Context, d definitions) error {
-	unreadable, absent := map[string]bool{}, map[string]bool{}
-	for _, user := range d["users"] {
-		name, algorithm := user.Text("name"), user.Text("hashing_algorithm")
-		if algorithm == "" || strings.HasPrefix(algorithm, "rabbit_password_hashing_") {
-			continue
-		}
-		unreadable[name] = true
-		switch err := m.target.API.Get(ctx, management.Path("users", name), nil); {
-		case err == nil:
-			m.report.notef("user %q keeps the password and tags that it has at the target, which cannot read its hash", name)
-		case management.Status(err) == http.StatusNotFound:
-			absent[name] = true
-			m.report.leavef("user %q and its permissions: the target cannot read its hash; add the user there, and run this again", name)
-		default:
-			return fmt.Errorf("target: %w", err)
-		}
-	}
-	d.drop(func(list string, o management.Object) bool {
-		return list == "users" && unreadable[o.Text("name")] || absent[o.Text("user")]
-	})
-
-	known, unknown := map[string]bool{}, map[exchangeID]bool{}
-	for _, kind := range m.target.overview.ExchangeTypes {
-		known[kind.Name] = true
-	}
-	for _, e := range d["exchanges"] {
-		if id := (exchangeID{e.Text("vhost"), e.Text("name")}); !known[e.Text("type")] {
-			unknown[id] = true
-			m.report.leavef("exchange %q in virtual host %q, and its bindings: the target has no type %q", id.name, id.vhost, e.Text("type"))
-		}
-	}
-	d.dropExchanges(func(id exchangeID) bool { return unknown[id] })
-	return nil
-}
-
 func (m *migration) importDefinitions(ctx context.Context, body any) error {
 	switch {
 	case m.target.overview.IsLeveret():
 		report, err := m.target.API.ImportReporting(ctx, body, true, m.DryRun)
-		m.report.Created = report.Created
+		m.report.Changes = report.Changes
 		m.report.Notes = append(m.report.Notes, report.Ignored...)
 		m.report.Left = append(m.report.Left, report.Skipped...)
 		return err

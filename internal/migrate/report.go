@@ -7,15 +7,17 @@ import (
 	"sync"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/leveretmq/leveret/internal/management"
 )
 
 // A Report says what a migration did, or for a dry run what it would do.
 type Report struct {
-	Imported bool           `json:"imported"`
-	Created  map[string]int `json:"created"` // by kind; nil if the target does not tell
-	Queues   []MovedQueue   `json:"queues"`
-	Notes    []string       `json:"notes"` // nothing that needs a cure
-	Left     []string       `json:"left"`
+	Imported           bool         `json:"imported"`
+	management.Changes              // empty if the target does not tell
+	Queues             []MovedQueue `json:"queues"`
+	Notes              []string     `json:"notes"` // nothing that needs a cure
+	Left               []string     `json:"left"`
 }
 
 // A MovedQueue is a queue that messages were moved from.
