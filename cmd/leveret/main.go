@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"strings"
 	"syscall"
 
 	"github.com/leveretmq/leveret/internal/cli"
@@ -45,7 +44,6 @@ func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) 
 	return cli.ExitCode(err)
 }
 
-// report writes err as one line, even if it joins several errors.
 func report(w io.Writer, err error) {
-	fmt.Fprintln(w, "leveret:", cli.Printable(cli.WithoutPasswords(strings.ReplaceAll(err.Error(), "\n", "; "))))
+	fmt.Fprintln(w, "leveret:", cli.Describe(err))
 }
