@@ -13,7 +13,7 @@ NODE_BIN := .ci/node_modules/.bin
 JARS := /usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-simple.jar
 sources = $(wildcard examples/*/*.$(1) e2e/interop/*/*.$(1))
 
-.PHONY: build test race soak soak-mixed conformance interop lint lint-go lint-clients generate bench bench-peers tools clean
+.PHONY: build test race soak soak-mixed conformance interop lint lint-go lint-clients generate bench bench-peers bench-footprint tools clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/leveret ./cmd/loadgen
@@ -75,6 +75,11 @@ bench:
 # For example: make bench-peers PEERS_FLAGS='--workloads small,durable --runs 5'
 bench-peers: build | $(RABBITMQ)
 	$(GO) run ./benchmarks/peers --leveret bin/leveret --loadgen bin/loadgen --rabbitmq $(RABBITMQ) $(PEERS_FLAGS)
+
+# For example: make bench-footprint FOOTPRINT_FLAGS='--parts deep,many'
+bench-footprint: build | $(RABBITMQ)
+	$(GO) build -o bin/ ./benchmarks/footprint
+	taskset -c 1 bin/footprint --leveret bin/leveret --rabbitmq $(RABBITMQ) $(FOOTPRINT_FLAGS)
 
 tools: $(GOLANGCI_LINT) $(PYTHON_ENV) $(NODE_MODULES) | $(RABBITMQ)
 
