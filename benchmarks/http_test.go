@@ -6,6 +6,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -20,11 +21,11 @@ import (
 
 const manyQueues = 50_000
 
-// consolePoll is what a dashboard asks for each second.
-var consolePoll = []string{"overview", "nodes", "queues?page=1&sort=messages&sort_reverse=true"}
+// consolePoll is what a dashboard and Prometheus ask for each second.
+var consolePoll = []string{"overview", "nodes", "queues?page=1&sort=messages&sort_reverse=true", "/metrics"}
 
 // A crowdedBroker has manyQueues, of which one in ten holds messages.
-type crowdedBroker struct{ amqp, api string }
+type crowdedBroker struct{ amqp, http string }
 
 func startCrowded(b *testing.B) crowdedBroker {
 	broker, err := leveret.Start(b.Context(), leveret.Config{
@@ -32,7 +33,7 @@ func startCrowded(b *testing.B) crowdedBroker {
 	})
 	succeed(b, err)
 	b.Cleanup(func() { succeed(b, broker.Close()) })
-	c := crowdedBroker{"amqp://guest:guest@" + broker.Addr().String(), "http://guest:guest@" + broker.HTTPAddr().String() + "/api/"}
+	c := crowdedBroker{"amqp://guest:guest@" + broker.Addr().String(), "http://guest:guest@" + broker.HTTPAddr().String()}
 	conn, err := amqp.Dial(c.amqp)
 	succeed(b, err)
 	ch, err := conn.Channel()
@@ -49,9 +50,13 @@ func startCrowded(b *testing.B) crowdedBroker {
 	return c
 }
 
+// get asks for paths that are below /api/, unless they start with a slash.
 func (c crowdedBroker) get(b *testing.B, paths ...string) {
 	for _, path := range paths {
-		response, err := http.Get(c.api + path)
+		if !strings.HasPrefix(path, "/") {
+			path = "/api/" + path
+		}
+		response, err := http.Get(c.http + path)
 		if err != nil {
 			b.Error(err)
 			return
@@ -69,8 +74,8 @@ func processTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// BenchmarkQueueList asks for pages of 100 among 50,000 queues. An op is one request, or
-// for "poll" those of one second. first-cpu-ms is for the request that has to find all the queues.
+// BenchmarkQueueList asks for pages of 100 among 50,000 queues, and for their metrics. An op is one
+// request, or for "poll" those of one second. first-cpu-ms is for the request that has to find all the queues.
 func BenchmarkQueueList(b *testing.B) {
 	c := startCrowded(b)
 	began := processTime(b)
@@ -86,6 +91,9 @@ func BenchmarkQueueList(b *testing.B) {
 		{"busiest", []string{"queues?page=1&sort=message_stats.publish_details.rate&sort_reverse=true"}},
 		{"substring", []string{"queues?page=1&name=77"}},
 		{"regex", []string{"queues?page=1&name=7.*7.c&use_regex=true"}},
+		{"metrics", []string{"/metrics"}},
+		{"metrics-coarse", []string{"/metrics/detailed?family=queue_coarse_metrics"}},
+		{"metrics-per-object", []string{"/metrics/per-object"}},
 		{"poll", consolePoll},
 	} {
 		b.Run(tc.name, func(b *testing.B) {
