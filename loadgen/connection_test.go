@@ -20,7 +20,7 @@ type bench struct {
 	consumers *connection
 }
 
-func newBench(w Workload, maxPayload int) bench { return benchFor(address{}, w, maxPayload) }
+func newBench(w Workload) bench { return benchFor(address{}, w, maxFrameBytes) }
 
 // inBoth runs a test or a benchmark in each protocol.
 func inBoth[T interface{ Run(string, func(T)) bool }](t T, run func(T, address)) {
@@ -146,7 +146,7 @@ func TestAckModes(t *testing.T) {
 	} {
 		w := preset(t, "small")
 		w.Ack = mode
-		b := newBench(w, maxFrameBytes)
+		b := newBench(w)
 		if _, err := b.consumers.parse(b.deliveries(3, maxFrameBytes, nil), 0); err != nil || !bytes.Equal(b.consumers.replies, want) {
 			t.Errorf("%s: replies are %x, %v; want %x", mode, b.consumers.replies, err, want)
 		}
@@ -156,7 +156,7 @@ func TestAckModes(t *testing.T) {
 func TestConfirmsGiveCreditBackInAnyOrder(t *testing.T) {
 	w := preset(t, "durable")
 	w.Confirms = 4
-	p := newBench(w, maxFrameBytes).publisher
+	p := newBench(w).publisher
 	p.batch(4, 0)
 	for i, step := range []struct {
 		ack    codec.BasicAck
@@ -176,7 +176,7 @@ func TestConfirmsGiveCreditBackInAnyOrder(t *testing.T) {
 }
 
 func TestBodiesAreIncompressible(t *testing.T) {
-	b := newBench(preset(t, "kib"), maxFrameBytes)
+	b := newBench(preset(t, "kib"))
 	var bodies []byte
 	b.deliveries(100, maxFrameBytes, func(body []byte) []byte {
 		bodies = append(bodies, body...)

@@ -65,7 +65,7 @@ func TestAKeyThatNeverArrivesIsNamed(t *testing.T) {
 
 func TestAMessageMustWaitOutItsDelay(t *testing.T) {
 	w := preset(t, "ttl")
-	b := newBench(w, maxFrameBytes)
+	b := newBench(w)
 	if _, err := b.consumers.parse(b.deliveries(1, maxFrameBytes, nil), tickAt(w.Delay)); err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +76,7 @@ func TestAMessageMustWaitOutItsDelay(t *testing.T) {
 func TestOneReadMustFitAGlobalPrefetch(t *testing.T) {
 	w := preset(t, "global-prefetch")
 	w.Prefetch = 2
-	c := newBench(w, maxFrameBytes).consumers
+	c := newBench(w).consumers
 	for i := range 3 {
 		if err := c.shareChannel(&c.channels[0], []byte("0")); (err != nil) != (i == 2) {
 			t.Errorf("delivery %d: %v", i, err)
@@ -85,7 +85,7 @@ func TestOneReadMustFitAGlobalPrefetch(t *testing.T) {
 }
 
 func TestAReplyMustReachItsOwnPublisher(t *testing.T) {
-	b := newBench(preset(t, "reply-to"), maxFrameBytes)
+	b := newBench(preset(t, "reply-to"))
 	c := b.consumers
 	c.publisher = b.publisher
 	wantFault(t, c.takeReply(&c.channels[0], stamp{publisher: 1}), Fault{Kind: Misrouted, Publisher: 1, Queue: "q-0"})
