@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"cmp"
 	"fmt"
 	"go/ast"
 	"go/parser"
@@ -22,7 +23,7 @@ import (
 const (
 	usualSeeds = 200
 	// historyLines of a failed trial are printed.
-	historyLines = 150
+	historyLines = 50
 	// huntSeeds bounds the search for a removed sync, which ends at the first catch.
 	huntSeeds = 3000
 )
@@ -83,11 +84,14 @@ func TestPowerCutsBreakNoPromise(t *testing.T) {
 	}
 }
 
+// story returns the whole history, or else its end, its starts and stops, its log,
+// and all about the message that the complaint names.
 func (v verdict) story(whole bool) string {
 	var lines []string
-	for i, line := range v.history {
-		if whole || i >= len(v.history)-historyLines {
-			lines = append(lines, line())
+	telling := regexp.MustCompile(`^----|^log:|` + cmp.Or(regexp.MustCompile(`message \d+ `).FindString(v.complaint), "^$"))
+	for i, format := range v.history {
+		if line := format(); whole || i >= len(v.history)-historyLines || telling.MatchString(line) {
+			lines = append(lines, line)
 		}
 	}
 	return strings.Join(lines, "\n")
