@@ -52,6 +52,7 @@ var commitPoint = syncPoint{"meta", "meta.db"}
 // It also decides how the broker's goroutines interleave: while holding is set
 // their calls wait, until the test lets them go one by one.
 type disk struct {
+	note    func(format string, args ...any)
 	dir     string
 	removed syncPoint // this sync does nothing
 	holding atomic.Bool
@@ -120,7 +121,7 @@ func (d *disk) call(op, kind string, by caller) error {
 	if p.blow != noBlow && d.struck == "" && counts {
 		if p.countdown--; p.countdown < 0 {
 			d.struck = fmt.Sprintf("%v at %s of %s in %s", p.blow, op, kind, point.site)
-			if p.blow == failedCall {
+			if d.note("---- %s", d.struck); p.blow == failedCall {
 				d.hasFailed, d.failureMatters = true, (op == "write" || op == "sync") && !strings.HasPrefix(kind, "damaged")
 				return syscall.EIO
 			}

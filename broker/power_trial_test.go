@@ -79,7 +79,7 @@ func runTrial(t *testing.T, seed uint64, removed syncPoint) verdict {
 		model:   model{queues: map[string]*modelQueue{}},
 		verdict: verdict{events: map[string]int{}, syncs: map[syncPoint][]string{}},
 	}
-	tr.disk = &disk{dir: dir, removed: removed, fs: vfstest.New(), random: rand.New(rand.NewPCG(seed, 1)), syncs: tr.syncs}
+	tr.disk = &disk{note: tr.note, dir: dir, removed: removed, fs: vfstest.New(), random: rand.New(rand.NewPCG(seed, 1)), syncs: tr.syncs}
 	tr.check(tr.disk.fs.MkdirAll(dir + "-neighbour"))
 	tr.disk.fs = tr.disk.fs.PowerCutLosing(func(string) bool { return false })
 	watchdog := time.AfterFunc(5*time.Minute, func() {
@@ -229,7 +229,7 @@ func (t *trial) run(p plan, storage segment.Config, work func()) {
 		d.crash(ending)
 	}
 	t.model.pageCacheLost = t.model.pageCacheLost || !clean && (ending == powerCut || d.hasFailed)
-	t.note("---- %s; error %v; %v", d.struck, err, ending)
+	t.note("---- end with error %v; %v", err, ending)
 	t.wasClean, t.wasKilled = t.wasClean && clean, ending == kill && !clean
 	t.check(d.shutDown())
 }
@@ -361,14 +361,13 @@ func (l trialLog) Handle(_ context.Context, r slog.Record) error {
 	t.disk.mu.Lock()
 	excused := t.disk.off.Load() || t.disk.hasFailed
 	t.disk.mu.Unlock()
-	if excused {
-		return nil
-	}
 	for attr := range r.Attrs {
 		line += " " + attr.String()
 	}
 	t.note("log: %s", line)
-	if r.Level == slog.LevelWarn {
+	if excused {
+		return nil
+	} else if r.Level == slog.LevelWarn {
 		t.count("warning", 1)
 	}
 	if r.Level >= slog.LevelError || strings.Contains(r.Message, "belong to no queue") {

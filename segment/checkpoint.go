@@ -130,7 +130,7 @@ func (s *Store) writeCheckpoint(cp *checkpoint, unsynced []string) error {
 		return err
 	}
 	if err := s.cfg.FS.Sync(append(unsynced, path+".new", filepath.Join(s.cfg.Dir, durableDir))...); err != nil {
-		return err
+		return s.fail(err) // at once, for readers of those files
 	}
 	if err := s.fs.Rename(path+".new", path); err != nil {
 		return err

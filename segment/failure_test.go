@@ -23,17 +23,18 @@ func TestWhatAFailedSyncTakesFromASegmentStaysInTheJournal(t *testing.T) {
 		}
 		return nil
 	})
-	if r.fail(r.runPass(firstPass)) == nil {
+	if r.runPass(firstPass) == nil {
 		t.Fatal("the pass succeeded")
 	}
-	unreadable := 0
 	for _, d := range taken {
-		if _, ok := q.read(func(into *Batch) Status { return q.Fetch(d.seq, into) }); !ok {
-			unreadable++
+		var status Status
+		if q.locked(func() { status = q.Fetch(d.seq, new(Batch)) }); status != Cold {
+			t.Fatalf("message %d was read from the segment, with status %d", d.number, status)
 		}
+		r.errands.wait()
 	}
-	if err := r.Close(); err == nil || unreadable == 0 {
-		t.Fatalf("the failure left %d messages unreadable, and Close returned %v", unreadable, err)
+	if r.Close() == nil {
+		t.Fatal("Close has forgotten the failure")
 	}
 
 	next := r.restart(r.fs.PowerCut(0))

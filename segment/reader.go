@@ -46,7 +46,11 @@ func (l *Log) peek(at *reader) (record, Status) {
 			}
 		}
 		if at.view != nil {
-			if r := l.peekSegment(at); r != nil {
+			// A failed sync may take records from their segment that the journal still
+			// has. Taking them for damaged would settle them, or let others overtake.
+			if l.store.failure.Load() != nil {
+				return nil, Cold
+			} else if r := l.peekSegment(at); r != nil {
 				return r, Taken
 			}
 			continue

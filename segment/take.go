@@ -118,15 +118,7 @@ func (l *Log) Fetch(seq uint64, into *Batch) Status {
 	return status
 }
 
-// settleOne drops a message that cannot be read. A failed sync may have taken it
-// from its segment only, and then the journal must keep it for the next start.
-func (l *Log) settleOne(seq uint64) {
-	if lost := (Range{First: seq, Last: seq}); l.store.failure.Load() == nil {
-		l.Settle(Ranges{lost})
-	} else {
-		l.held.remove(lost)
-	}
-}
+func (l *Log) settleOne(seq uint64) { l.Settle(Ranges{{First: seq, Last: seq}}) }
 
 // front returns the oldest ready message, and the reader that is at it.
 func (l *Log) front() (*reader, record, Status) {
