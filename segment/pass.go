@@ -72,10 +72,9 @@ func (s *Store) runPass(kind passKind) error {
 		return err
 	}
 	s.keepDamaged(true)
-	if err := p.whileSpilling(func() (err error) {
-		tombstones, err = p.removeFolders(tombstones)
-		return err
-	}); err != nil {
+	// No spill may come between the survey and save, which must see the same segments.
+	tombstones, err := p.removeFolders(tombstones)
+	if err != nil {
 		return err
 	}
 	if p.mustSave {
@@ -94,8 +93,8 @@ func (s *Store) runPass(kind passKind) error {
 }
 
 // whileSpilling does work that may wait long for the disk on another goroutine, and
-// meanwhile the spills that fall due, which would otherwise pile up in memory. They
-// change nothing that the pass has surveyed.
+// meanwhile the spills that fall due, which would otherwise pile up in memory. The
+// pass must have finished looking at the logs' segments.
 func (p *pass) whileSpilling(work func() error) error {
 	s := p.store
 	if p.kind != routinePass {
