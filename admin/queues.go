@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -133,15 +134,14 @@ func putQueue(r *request) (reply, error) {
 		Node       string  `json:"node"`
 	}
 	name := r.names["queue"]
-	if err := r.decode(&body); err != nil {
+	switch err := cmp.Or(r.decode(&body), checkNewName("queue", name)); {
+	case err != nil:
 		return reply{}, err
-	} else if err := checkNewName("queue", name); err != nil {
-		return reply{}, err
-	} else if body.Exclusive {
+	case bool(body.Exclusive):
 		return reply{}, badRequest("an exclusive queue cannot be declared over HTTP, since it would end with the request")
-	} else if strings.HasPrefix(name, "amq.rabbitmq.reply-to") {
+	case strings.HasPrefix(name, "amq.rabbitmq.reply-to"):
 		return reply{}, badRequest("direct reply-to has no queue to declare")
-	} else if body.Node != "" && body.Node != nodeName {
+	case body.Node != "" && body.Node != nodeName:
 		return reply{}, badRequest("Node " + body.Node + " could not be contacted")
 	}
 	_, missing := r.broker.InspectQueue(r.vhost, name)

@@ -166,7 +166,8 @@ func (c *Census) updateRosters() {
 			s := &c.slots[at+i]
 			if s.endpoint == e {
 				continue
-			} else if s.queue != nil {
+			}
+			if s.queue != nil {
 				s.queue.stock.addQueue(s.queue, -1)
 				queues.gone = append(queues.gone, s.queue)
 			} else if s.exchange != nil {
