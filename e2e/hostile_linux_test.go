@@ -139,9 +139,15 @@ func (s siege) openNarrow() *raw {
 	r.write(slices.Concat([]byte(codec.ProtocolHeader), // all at once, which is much quicker for a crowd
 		on(0, plainLogin(s.uri.Username, s.uri.Password), &defaultTuning, &codec.ConnectionOpen{VirtualHost: []byte("/")}),
 		on(1, &codec.ChannelOpen{})))
-	for r.method().ID() != codec.IDChannelOpenOk {
-	}
+	r.skipTo(codec.IDChannelOpenOk)
 	return r
+}
+
+// skipTo reads methods up to and including one with that id.
+func (r *raw) skipTo(id codec.MethodID) {
+	for got := r.method().ID(); got != id; {
+		got = r.method().ID()
+	}
 }
 
 // offer writes to a connection that the broker may close meanwhile.
@@ -288,8 +294,7 @@ func (s siege) churn() {
 				&codec.QueueBind{Exchange: []byte("amq.topic"), RoutingKey: fmt.Appendf(nil, "a.%d.#", i)}, &codec.BasicConsume{}, &codec.ChannelClose{}))
 		}
 		r.send(&codec.BasicQos{})
-		for r.method().ID() != codec.IDBasicQosOk {
-		}
+		r.skipTo(codec.IDBasicQosOk)
 		must(s.t, r.socket.Close())
 	}
 }
