@@ -35,29 +35,30 @@ func TestHostileClients(t *testing.T) {
 		t.Parallel()
 	}
 	for _, scenario := range []struct {
-		name string
-		play func(siege)
+		name  string
+		play  func(siege)
+		flags []string
 	}{
-		{"never read a large body", siege.neverReadLargeBodies},
-		{"use up the descriptors", siege.useUpDescriptors},
-		{"never read", siege.neverRead},
-		{"never ack", siege.neverAck},
-		{"announce huge bodies", siege.announceHugeBodies},
-		{"leave frames unfinished", siege.leaveFramesUnfinished},
-		{"leave bodies unfinished", siege.leaveBodiesUnfinished},
-		{"leave transactions open", siege.leaveTransactionsOpen},
-		{"never finish the handshake", siege.neverFinishTheHandshake},
-		{"churn", siege.churn},
-		{"hoard objects", siege.hoardObjects},
-		{"bind with hashes", siege.bindWithHashes},
-		{"nest tables", siege.nestTables},
+		{name: "never read a large body", play: siege.neverReadLargeBodies},
+		{name: "use up the descriptors", play: siege.useUpDescriptors},
+		{name: "never read", play: siege.neverRead},
+		{name: "never ack", play: siege.neverAck, flags: []string{"--memory-budget", "16MiB"}},
+		{name: "announce huge bodies", play: siege.announceHugeBodies},
+		{name: "leave frames unfinished", play: siege.leaveFramesUnfinished},
+		{name: "leave bodies unfinished", play: siege.leaveBodiesUnfinished},
+		{name: "leave transactions open", play: siege.leaveTransactionsOpen},
+		{name: "never finish the handshake", play: siege.neverFinishTheHandshake},
+		{name: "churn", play: siege.churn},
+		{name: "hoard objects", play: siege.hoardObjects},
+		{name: "bind with hashes", play: siege.bindWithHashes},
+		{name: "nest tables", play: siege.nestTables},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			if crowd == 0 {
 				t.Parallel()
 			}
 			// On one loop, whatever holds up the loop holds up the bystander.
-			b := startBroker(t, append([]string{"--loops", "1"}, smallLimits...)...)
+			b := startBroker(t, slices.Concat([]string{"--loops", "1"}, smallLimits, scenario.flags)...)
 			b.watchMemory()
 			s := siege{b, b.connect(), max(crowd, 250)}
 			finish := s.startBystander()
@@ -192,7 +193,7 @@ func (s siege) neverReadLargeBodies() {
 }
 
 func (s siege) neverAck() {
-	const count, size = 200_000, 16
+	const count, size = 120_000, 16
 	q, r := s.c.queue(), openRaw(s.t, s.uri)
 	openRaw(s.t, s.uri).stream(to(q), size).publish(count)
 	r.call(&codec.BasicConsume{Queue: []byte(q)})
@@ -206,7 +207,7 @@ func (s siege) neverAck() {
 			r.send(&codec.BasicQos{})
 			for r.method().ID() == codec.IDBasicDeliver {
 				r.content()
-				received, quiet = received+1, 0
+				received, quiet, began = received+1, 0, time.Now()
 			}
 		}
 	}

@@ -168,7 +168,7 @@ func (c *Conn) checkPace(now time.Time) {
 		}
 		if c.wait != nil && !c.untilWritten {
 			c.inPace.since = now // it is the broker that waits
-		} else if now.Sub(c.inPace.since) > timeout {
+		} else if now.Sub(c.inPace.since) > timeout && !c.inputWaits() {
 			c.expel(exhausted("less than %d bytes of a message body have arrived in %s", stepBytes, timeout))
 			return
 		}
@@ -178,9 +178,18 @@ func (c *Conn) checkPace(now time.Time) {
 	}
 	if !b.OverPinned() {
 		c.outPace.since = now
-	} else if use := b.MemoryUse(); now.Sub(c.outPace.since) > stallTimeout && (b.BodiesWanted() || use.Pinned > use.Budget) {
-		c.expel(exhausted("memory is short, and this connection has taken less than %d bytes of a message body in %s", stepBytes, stallTimeout))
-	} else {
-		c.writable() // the poller tells only of much room, which a slow reader takes long to make
+		return
 	}
+	// The poller tells only of much room, which a slow reader takes long to make.
+	c.full = false
+	c.Shield(c.write)
+	if use := b.MemoryUse(); c.out != nil && now.Sub(c.outPace.since) > stallTimeout && (b.BodiesWanted() || use.Pinned > use.Budget) {
+		c.expel(exhausted("memory is short, and this connection has taken less than %d bytes of a message body in %s", stepBytes, stallTimeout))
+	}
+}
+
+// inputWaits reports whether it is the loop that is late, and not the client.
+func (c *Conn) inputWaits() bool {
+	n, _, _ := unix.Recvfrom(c.fd, make([]byte, 1), unix.MSG_PEEK)
+	return n > 0 && !c.unplugged
 }
