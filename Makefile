@@ -13,7 +13,7 @@ NODE_BIN := .ci/node_modules/.bin
 JARS := /usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-simple.jar
 sources = $(wildcard examples/*/*.$(1) e2e/interop/*/*.$(1))
 
-.PHONY: build test race soak soak-mixed conformance interop lint lint-go lint-clients generate bench bench-peers bench-footprint tools clean
+.PHONY: build test race soak soak-mixed conformance interop console lint lint-go lint-clients generate bench bench-peers bench-footprint tools clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/leveret ./cmd/loadgen
@@ -45,11 +45,15 @@ interop: $(PYTHON_ENV) $(NODE_MODULES)
 	PATH="$(PYTHON_BIN):$$PATH" NODE_PATH=$(CURDIR)/.ci/node_modules CLASSPATH=$(JARS) \
 		$(GO) test -tags interop -count=1 ./e2e/interop $(INTEROP_FLAGS)
 
+# The web console, in headless Chromium.
+console:
+	$(GO) test -tags console -count=1 ./admin/console $(CONSOLE_FLAGS)
+
 lint: lint-go lint-clients
 
 lint-go: $(GOLANGCI_LINT)
-	$(GO) vet -tags interop ./...
-	GOOS=darwin $(GO) vet -tags interop ./...
+	$(GO) vet -tags console,interop ./...
+	GOOS=darwin $(GO) vet -tags console,interop ./...
 	$(GOLANGCI_LINT) run
 
 # Checkstyle succeeds despite warnings, so any line about a file is a failure.
@@ -57,8 +61,9 @@ lint-clients: $(PYTHON_ENV) $(NODE_MODULES)
 	$(PYTHON_BIN)/ruff check --no-cache --config .ci/ruff.toml $(call sources,py)
 	$(PYTHON_BIN)/ruff format --no-cache --config .ci/ruff.toml --diff $(call sources,py)
 	$(PYTHON_BIN)/mypy --config-file .ci/mypy.ini --cache-dir $(TOOLS)/mypy $(call sources,py)
-	$(NODE_BIN)/eslint --config .ci/eslint.config.js .ci/eslint.config.js $(call sources,js)
+	$(NODE_BIN)/eslint --config .ci/eslint.config.js .ci/eslint.config.js $(call sources,js) admin/console/web
 	$(NODE_BIN)/tsc --project .ci
+	$(NODE_BIN)/tsc --project .ci/tsconfig.console.json
 	rubocop --cache false --config .ci/rubocop.yml $(call sources,rb)
 	for file in $(call sources,php); do php -l $$file || exit; done
 	phpcs --standard=PSR12 $(call sources,php)

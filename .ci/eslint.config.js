@@ -9,4 +9,5 @@ module.exports = [
     // tsc knows Node's globals, and reports undefined names.
     rules: { 'no-undef': 'off' },
   },
+  { files: ['admin/console/web/**/*.js'], languageOptions: { sourceType: 'module' } },
 ];

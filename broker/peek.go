@@ -125,7 +125,8 @@ func (p *peek) nextQuorum() segment.Status {
 		fronts[level] = p.levels[level].front
 	}
 	normal, high, oldestIsDue, level := fronts[0], fronts[1], p.turn == quorumRound-1, 0
-	if len(p.latecomers) > 0 && (normal == nil || p.latecomers[0].after[0] <= p.taken[0]) {
+	switch {
+	case len(p.latecomers) > 0 && (normal == nil || p.latecomers[0].after[0] <= p.taken[0]):
 		if high == nil || oldestIsDue && p.taken[1] >= p.latecomers[0].after[1] {
 			status := p.showRequeued(&p.latecomers, q.waitingLatecomers())
 			if status == segment.Taken {
@@ -134,9 +135,9 @@ func (p *peek) nextQuorum() segment.Status {
 			return status
 		}
 		level = 1
-	} else if high != nil && (normal == nil || !oldestIsDue || high.seq < normal.seq) {
+	case high != nil && (normal == nil || !oldestIsDue || high.seq < normal.seq):
 		level = 1
-	} else if normal == nil {
+	case normal == nil:
 		return segment.Empty
 	}
 	p.taken[level]++

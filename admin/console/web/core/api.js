@@ -26,6 +26,7 @@ export function keepLogin(user, password) {
  * @param {TemplateStringsArray} parts @param {string[]} names
  */
 export function path(parts, ...names) {
+  if (names.includes('')) throw new Error('A name is missing.');
   // Browsers resolve these even when escaped, which would address another object.
   if (names.some((name) => name === '.' || name === '..')) {
     throw new Error('A browser cannot address the names “.” and “..”. Use the command line for this one.');

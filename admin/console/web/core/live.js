@@ -5,7 +5,7 @@ import { address } from './address.js';
 import { ApiError, get, hasLogin } from './api.js';
 
 /** @import { Settings } from './address.js' */
-/** @import { BrokerNode, Overview, User, VHost } from './shapes.js' */
+/** @import { BrokerNode, Overview, User } from './shapes.js' */
 
 /**
  * A page's load is given its previous data, and may keep some of that while it is only being polled.
@@ -20,9 +20,10 @@ const pollMs = 2000;
 
 export const state = {
   /** @type {User | undefined} */ user: undefined,
-  /** @type {VHost[]} */ vhosts: [],
+  /** @type {{ name: string }[]} */ vhosts: [],
   /** @type {Overview | undefined} */ overview: undefined,
   /** @type {BrokerNode | undefined} */ node: undefined,
+  /** Only for a user who may not see the node. */ alarmed: false,
   /** What the data is about: a page, and the object on it. */ subject: '',
   /** @type {unknown} */ data: undefined,
   /** @type {unknown} */ error: undefined,
@@ -55,6 +56,8 @@ async function load(polling, changed = false) {
   const { page, settings } = address();
   const subject = JSON.stringify([page, settings.name === undefined || [settings.vhost, settings.name]]);
   clearTimeout(timer);
+  // The user's tags and virtual hosts may have been changed elsewhere, which may be why a load has failed.
+  const reviewUser = changed || subject !== state.subject || state.error !== undefined || !state.user;
   if (subject !== state.subject) Object.assign(state, { subject, data: undefined, error: undefined });
   if (!polling) app.draw();
   if (!hasLogin() || (polling && document.hidden)) return;
@@ -63,7 +66,7 @@ async function load(polling, changed = false) {
   /** @type {Partial<typeof state>} */
   const news = { error: undefined };
   try {
-    if (changed || !state.user) [state.user, state.vhosts] = await Promise.all([get('whoami'), get('vhosts')]);
+    if (reviewUser) [state.user, state.vhosts] = await Promise.all([get('whoami'), get('vhosts', { columns: 'name' })]);
     if (polling || changed || !state.overview) await loadBroker();
     news.data = await app.page().load(settings, previous, polling);
   } catch (error) {
@@ -78,6 +81,9 @@ async function load(polling, changed = false) {
 }
 
 async function loadBroker() {
-  const [overview, nodes] = await Promise.all([app.loadOverview(), hasTag('monitoring') ? get('nodes') : []]);
-  Object.assign(state, { overview, node: nodes[0] });
+  const monitors = hasTag('monitoring');
+  const [overview, nodes, alarmed] = await Promise.all([app.loadOverview(), monitors ? get('nodes') : [], !monitors && anyAlarm()]);
+  Object.assign(state, { overview, node: nodes[0], alarmed });
 }
+
+const anyAlarm = () => get('health/checks/alarms').then(() => false, (error) => error.status === 503);

@@ -38,7 +38,7 @@ function declare(chosenVHost) {
   const number = { type: 'number', min: 0 };
   const body = [
     input('Name', 'name', { required: true }),
-    row(vhostField(chosenVHost), select('Type', 'type', [['', 'Default of the virtual host'], 'classic', 'quorum'])),
+    row(vhostField(chosenVHost), select('Type', 'type', [['', 'default'], 'classic', 'quorum'])),
     row(checkbox('Durable', 'durable', true), checkbox('Delete after its last consumer', 'autoDelete')),
     row(input('Message TTL, in ms', 'ttl', number), input('Maximum length', 'length', number)),
     input('Dead-letter exchange', 'dlx'),

@@ -36,15 +36,18 @@ export class Chart {
     const span = Math.ceil(Math.max(last.at - samples[0].at, minSpanMs) / minSpanMs) * minSpanMs;
     const top = ceiling(Math.max(...samples.flatMap((sample) => sample.values)));
     const x = (/** @type {Sample} */ sample) => side * (1 - (last.at - sample.at) / span);
+    /** @param {Sample} sample @param {number} i */
+    const point = (sample, i) => `${x(sample).toFixed(1)},${(side * (1 - sample.values[i] / top)).toFixed(1)}`;
     const pointed = this.#pointer === undefined ? undefined : samples.find((sample) => x(sample) >= side * (this.#pointer ?? 0));
 
     const legend = h('ul.legend', this.series.map((name, i) =>
       h('li', { class: `series${i}` }, name, h('b', this.format((pointed ?? last).values[i])))));
     const lines = this.series.map((_, i) => h('g', { class: `series${i}` }, runs(samples).map((run) => {
-      const points = run.map((sample) => `${x(sample).toFixed(1)},${(side * (1 - sample.values[i] / top)).toFixed(1)}`).join(' ');
-      return [h('polygon', { points: `${x(run[0])},${side} ${points} ${x(run[run.length - 1])},${side}` }), h('polyline', { points })];
-    })));
-    return card(this.title, legend, h('div.chart',
+      const points = run.map((sample) => point(sample, i)).join(' ');
+      const area = `${x(run[0])},${side} ${points} ${x(run[run.length - 1])},${side}`;
+      return [i === 0 && h('polygon', { points: area }), h('polyline', { points })];
+    }), h('path.dot', { d: `M${point(pointed ?? last, i)}h0` })));
+    return card(this.title, null, legend, h('div.chart',
       h('div.scale', [top, top / 2, 0].map((n) => h('span', compact(n)))),
       h('svg', {
         viewBox: `0 0 ${side} ${side}`, preserveAspectRatio: 'none', role: 'img', 'aria-label': `${this.title} over the last ${duration(span)}`,

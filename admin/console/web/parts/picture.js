@@ -7,14 +7,13 @@ import { count, field } from '../core/format.js';
 
 /** @import { Hop, Stop, Trace } from '../core/shapes.js' */
 /** @typedef {{ name: string, stop?: Stop, depth: number, y: number, lit: boolean }} Box */
+/** @typedef {{ x: number, width: number }} Column */
 /** @typedef {{ from: Box, to?: Box, y: number, label: string, hop?: Hop }} Wire */
 
 const rowHeight = 36;
 const boxHeight = 28;
-const boxWidth = 210;
-const bendWidth = 50;
-const labelWidth = 170;
-const columnWidth = boxWidth + bendWidth + labelWidth + 20;
+const bendWidth = 44;
+const maxLetters = 40;
 /** Of the monospace font that graphics.css sets. */
 const letterWidth = 7.3;
 
@@ -62,44 +61,65 @@ function describe(hop) {
   return [hop.routing_key, ...Object.entries(hop.arguments).map(([name, value]) => `${name}=${field(value)}`)].join(' ').trim();
 }
 
-/** @param {string} text @param {number} width */
-function fit(text, width) {
+/** @param {string} text */
+function fit(text) {
   const letters = [...text];
-  const room = Math.floor(width / letterWidth);
-  return letters.length > room ? `${letters.slice(0, room - 1).join('')}…` : text;
+  return letters.length > maxLetters ? `${letters.slice(0, maxLetters - 1).join('')}…` : text;
 }
 
-/** @param {Wire} wire */
-function drawWire({ from, to, y, label, hop }) {
-  const start = from.depth * columnWidth + boxWidth;
+/** @param {Box} box */
+const nameOf = (box) => box.name || '(default)';
+
+/** @param {Box} box */
+const typeOf = (box) => box.stop?.type.replace(/^x-(consistent-)?|-message$/g, '') ?? '';
+
+/** Makes each column of boxes, and the gap after it, as wide as its texts. @param {Box[]} boxes @param {Wire[]} wires */
+function measure(boxes, wires) {
+  const widest = (/** @type {string[]} */ texts) => letterWidth * Math.max(6, ...texts.map((text) => text.length));
+  /** @type {Column[]} */
+  const columns = [];
+  let x = 0;
+  let width = 0;
+  for (const [depth, level] of Map.groupBy(boxes, (box) => box.depth)) {
+    const column = { x, width: widest(level.map((box) => `${fit(nameOf(box))} ${typeOf(box)}`)) + 28 };
+    const labels = wires.filter((wire) => wire.from.depth === depth).map((wire) => fit(wire.label));
+    columns.push(column);
+    width = x + column.width + (labels.length > 0 ? bendWidth + widest(labels) + 28 : 0);
+    x = width;
+  }
+  return { columns, width };
+}
+
+/** @param {Wire} wire @param {Column[]} columns */
+function drawWire({ from, to, y, label, hop }, columns) {
+  const start = columns[from.depth].x + columns[from.depth].width;
   const bent = start + bendWidth;
   const middle = start + bendWidth / 2;
-  const end = (from.depth + 1) * columnWidth;
+  const end = columns[from.depth + 1]?.x;
   const onward = to ? `H${end - 20} C${end - 8},${y} ${end - 12},${to.y} ${end},${to.y}` : '';
   return h('g.wire', { class: [hop?.matched && 'lit', (!hop || hop.alternate) && 'dashed'].filter(Boolean).join(' ') },
     h('title', label),
     h('path', { d: `M${start},${from.y} C${middle},${from.y} ${middle},${y} ${bent},${y} ${onward}` }),
-    h('text', { x: bent + 4, y: to ? y - 6 : y + 4 }, fit(label, labelWidth)));
+    h('text', { x: bent + 4, y: to ? y - 6 : y + 4 }, fit(label)));
 }
 
-/** @param {Box} box @param {string} vhost */
-function drawBox({ name, stop, depth, y, lit }, vhost) {
+/** @param {Box} box @param {Column} column @param {string} vhost */
+function drawBox(box, { x, width }, vhost) {
+  const { name, stop, y, lit } = box;
   const kind = stop ? 'exchange' : 'queue';
-  const type = stop?.type.replace(/^x-(consistent-)?|-message$/g, '') ?? '';
-  const x = depth * columnWidth;
-  const title = `${kind} ${name || '(default)'}${lit ? ', reached' : ''}`;
+  const title = `${kind} ${nameOf(box)}${lit ? ', reached' : ''}`;
   return h('a.box', { class: lit ? `${kind} lit` : kind, href: href(kind, { vhost, name }), 'aria-label': title },
     h('title', title),
-    h('rect', { x, y: y - boxHeight / 2, width: boxWidth, height: boxHeight, rx: stop ? boxHeight / 2 : 5 }),
-    h('text', { x: x + 12, y: y + 4 }, fit(name || '(default)', boxWidth - 28 - type.length * letterWidth)),
-    h('text.type', { x: x + boxWidth - 12, y: y + 4 }, type));
+    h('rect', { x, y: y - boxHeight / 2, width, height: boxHeight, rx: stop ? boxHeight / 2 : 5 }),
+    h('text', { x: x + 12, y: y + 4 }, fit(nameOf(box))),
+    h('text.type', { x: x + width - 12, y: y + 4 }, typeOf(box)));
 }
 
 /** @param {Trace} trace @param {string} vhost */
 export function picture(trace, vhost) {
   const { boxes, wires, height } = layOut(trace);
-  const width = Math.max(...boxes.map((box) => box.depth), 1) * columnWidth + boxWidth;
+  const { columns, width } = measure(boxes, wires);
   wires.sort((a, b) => Number(a.hop?.matched ?? 0) - Number(b.hop?.matched ?? 0)); // lit ones on top
   return h('div.scroll.picture', h('svg', { width: width + 4, height: height + 4, viewBox: `-2 -2 ${width + 4} ${height + 4}` },
-    wires.map(drawWire), boxes.map((box) => drawBox(box, vhost))));
+    wires.map((wire) => drawWire(wire, columns)), boxes.map((box) => drawBox(box, columns[box.depth], vhost))));
 }

@@ -32,6 +32,7 @@ function setTheme(event) {
 
 function signOut() {
   forgetLogin();
+  document.body.replaceChildren();
   location.reload(); // which drops all that was loaded
 }
 
@@ -59,6 +60,7 @@ const banner = (title, text) => h('p.banner', { role: 'alert' }, h('strong', tit
 function alarms() {
   const { node } = state;
   return [
+    state.alarmed && banner('Alarm.', 'Publishers are blocked, because the broker is short of memory or disk space.'),
     node?.mem_alarm && banner('Memory alarm.', 'Publishers are blocked until the broker has freed memory.'),
     node?.disk_free_alarm && banner('Disk alarm.',
       `${bytes(node.disk_free)} is free, and publishers are blocked until more than ${bytes(node.disk_free_limit)} is.`),
