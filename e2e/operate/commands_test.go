@@ -168,7 +168,7 @@ func TestVHostsAndPoliciesAreManaged(t *testing.T) {
 	b.run("vhosts", "--match", b.uri.Vhost).says(0, "quorum", "for tests")
 	b.in("policies", "set", "cap", "^q", "max-length=5", "overflow=reject-publish", "--apply-to", "queues", "--priority", "2").exits(0)
 	b.in("policies", "set", "ceiling", ".*", "message-ttl=1000", "--operator").exits(0)
-	b.in("policies", "set", "bad", ".*", "max-lenght=5").says(1, "max-lenght")
+	b.in("policies", "set", "bad", ".*", "max-size=5").says(1, "max-size")
 	b.in("policies").says(0, `queues    2         {"max-length":5,"overflow":"reject-publish"}`)
 	b.in("policies", "list", "--operator").says(0, "ceiling")
 	b.in("policies", "delete", "ceiling").exits(5)

@@ -63,8 +63,8 @@ func (m *migration) routesOf(ctx context.Context, id exchangeID) (*routes, error
 	}
 	m.mu.Unlock()
 	r.load.Do(func() {
-		// An interruption is not to cut a batch short.
-		if err := r.fetch(context.WithoutCancel(ctx), m.target.API, id); err != nil && management.Status(err) != http.StatusNotFound {
+		// An interruption is not to cut a batch short. After a refusal, the funnel serves.
+		if err := r.fetch(context.WithoutCancel(ctx), m.target.API, id); err != nil && management.Status(err) == 0 {
 			r.err = fmt.Errorf("look at the target's exchange %q: %w", id.name, err)
 		}
 	})
