@@ -111,6 +111,7 @@ func TestConnectionsAreListedAndClosed(t *testing.T) {
 	for _, kind := range []string{"connections", "channels", "consumers"} {
 		eventually(t, kind+" are listed", func() bool { return len(b.in("list", kind, "--json").objects()) == 1 })
 		b.in("list", kind).says(0, b.uri.Vhost)
+		eventually(t, "all "+kind+" are listed", func() bool { return strings.Contains(b.run("list", kind).exits(0), b.uri.Vhost) })
 	}
 	b.in("list", "consumers").says(0, "the-tag")
 	b.run("delete", "connection", b.in("list", "connections", "--json").objects()[0]["name"].(string)).exits(0)

@@ -92,7 +92,7 @@ func (l *listing) print(ctx context.Context, p *Process, kind, path string) erro
 		fields = slices.Compact(slices.Sorted(slices.Values(append([]string{t.name, cmp.Or(l.Sort, t.name)}, t.columns...))))
 	}
 	list := client.List
-	if slices.Contains([]string{"queues", "exchanges", "connections", "channels"}, kind) {
+	if top, _, _ := strings.Cut(path, "/"); slices.Contains([]string{"queues", "exchanges", "connections", "channels"}, top) {
 		list = client.ListByPage
 	}
 	objects, err := list(ctx, path, fields...)

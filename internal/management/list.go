@@ -54,7 +54,7 @@ func (c *Client) List(ctx context.Context, path string, fields ...string) (all [
 }
 
 // ListByPage is List in several requests, none of which is large. RabbitMQ has
-// pages only of queues, exchanges, connections and channels.
+// pages only below queues, exchanges, connections and channels.
 func (c *Client) ListByPage(ctx context.Context, path string, fields ...string) ([]Object, error) {
 	query := only(fields)
 	query.Set("page_size", strconv.Itoa(pageSize))
