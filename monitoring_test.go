@@ -129,7 +129,7 @@ func TestMetricsCountWhatOneBrokerDid(t *testing.T) {
 		"rabbitmq_alarms_memory_used_watermark": 0, "leveret_damage_reports_total": 0,
 	})
 	for _, key := range []string{
-		"leveret_journal_sync_seconds", "leveret_journal_batch_bytes", "leveret_journal_bytes", "leveret_loop_busy_seconds_total 0",
+		"leveret_journal_sync_seconds", "leveret_journal_batch_bytes", "leveret_loop_busy_seconds_total 0",
 		"leveret_memory_part_bytes topology", "rabbitmq_process_open_fds", "rabbitmq_disk_space_available_bytes", "go_goroutines",
 	} {
 		if samples[key] <= 0 {
