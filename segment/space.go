@@ -8,7 +8,6 @@ package segment
 // finds it full removes the spare file, and is repeated until it fits.
 
 import (
-	"errors"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
@@ -74,8 +73,6 @@ func (s *Store) measureSpace() {
 	}
 }
 
-func isFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
-
 // spend takes space for a spill or a copy.
 func (s *Store) spend(bytes int) error {
 	if s.space.freeBytes.Add(-int64(bytes)) < s.cfg.DiskFloor/2 {
@@ -106,7 +103,7 @@ func (s *Store) awaitBlobSpace(bytes int) (done func(), err error) {
 // write, which is then done again in whole, and never for a sync.
 func (s *Store) Insist(call func() error) error {
 	err := call()
-	if !isFull(err) {
+	if !vfs.IsFull(err) {
 		return err
 	}
 	s.space.stuck.Add(1)
@@ -114,7 +111,7 @@ func (s *Store) Insist(call func() error) error {
 	s.measureSpace()
 	s.space.hasSpare.Store(false)
 	_ = s.cfg.FS.RemoveAll(filepath.Join(s.cfg.Dir, spareFile)) // if that fails, there is only waiting
-	for err = call(); isFull(err) && s.started.Load() && s.pause(spaceRetryDelay); {
+	for err = call(); vfs.IsFull(err) && s.started.Load() && s.pause(spaceRetryDelay); {
 		err = call()
 	}
 	return err
@@ -127,7 +124,7 @@ func (s *Store) keepSpare() error {
 		return nil
 	}
 	err := vfs.WriteFile(s.cfg.FS, filepath.Join(s.cfg.Dir, spareFile), make([]byte, s.cfg.SegmentBytes/2))
-	if isFull(err) {
+	if vfs.IsFull(err) {
 		s.space.hasSpare.Store(false)
 		return nil
 	}

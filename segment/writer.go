@@ -132,7 +132,7 @@ func (w *segmentWriter) spend(bytes int) error {
 // giveUp removes what has been written if err says that the disk is full, and
 // otherwise returns err.
 func (w *segmentWriter) giveUp(err error) error {
-	if _ = w.close(); !isFull(err) {
+	if _ = w.close(); !vfs.IsFull(err) {
 		return err
 	}
 	return w.discard()

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -71,6 +72,7 @@ func caught(work func()) (err error) {
 func main() {
 	var b bench
 	cli := kong.Parse(&b.flags, kong.Name("footprint"))
+	runtime.GOMAXPROCS(4) // or a goroutine that moves messages would hold up one that times them
 	var stop func()
 	b.ctx, stop = signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()

@@ -1,5 +1,13 @@
 package vfs
 
+import (
+	"errors"
+	"syscall"
+)
+
+// IsFull reports whether an error is for a lack of space.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
+
 // Insistent returns fs, with each call that may need space made through insist,
 // which may repeat it. Syncs are not among those: one that fails is never repeated.
 func Insistent(fs FS, insist func(call func() error) error) FS { return insistent{fs, insist} }
@@ -38,6 +46,9 @@ type insistentFile struct {
 }
 
 func (f *insistentFile) WriteAt(p []byte, offset int64) (int, error) {
+	if n, err := f.File.WriteAt(p, offset); !IsFull(err) { // this way allocates nothing
+		return n, err
+	}
 	var n int
 	err := f.insist(func() (err error) {
 		n, err = f.File.WriteAt(p, offset)
