@@ -33,8 +33,16 @@ func (s *Session) Admit() Wait {
 }
 
 func (s *Session) untilUncongested() Wait {
+	return s.notingAlarms(func() bool { return !s.loop.congested() })
+}
+
+// notingAlarms returns a wait, which may be nil, during which the session is told of an alarm.
+func (s *Session) notingAlarms(over Wait) Wait {
+	if over == nil {
+		return nil
+	}
 	return func() bool {
-		if !s.loop.congested() {
+		if over() {
 			return true
 		}
 		s.noteAlarms()

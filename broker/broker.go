@@ -128,6 +128,7 @@ func openMeta(storage segment.Config) (*meta.DB, *meta.Topology, error) {
 	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(storage.FS, storage.Dir) {
 		return nil, nil, salvageable(fmt.Errorf("%s is missing or empty, but there are stored messages beside it", path))
 	}
+	segment.MakeRoomToStart(storage.FS, storage.Dir)
 	open := meta.Open
 	if storage.FS == (vfs.Unsynced{}) {
 		open = meta.OpenUnsynced

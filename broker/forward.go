@@ -160,6 +160,7 @@ func (q *Queue) forwardRound(sends bool, route *deadLetterRoute, lp *Loop) bool 
 		}
 		// A large message is the last of its round, which ends when it is in its targets.
 		round := slices.Clone(round)
+		p.Moving = true
 		lp.enqueueLarge(p, func(uint64, bool) {
 			q.endRound(round, lp)
 			lp.forwarding = append(lp.forwarding, q)

@@ -77,7 +77,7 @@ func (lp *Loop) keep(p *parcel) keptParcel {
 		body = k.copies.B[len(p.Envelope):]
 	}
 	k.Set(p.Time, p.Persistent, k.copies.B[:len(p.Envelope)], body, p.Shared)
-	k.Timed = p.Timed
+	k.Timed, k.Moving = p.Timed, p.Moving
 	return k
 }
 

@@ -60,9 +60,9 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 	}
 	switch {
 	case p.large() && m.Unconfirmed:
-		return lp.enqueueLarge(p, func(uint64, bool) {}), nil
+		return s.notingAlarms(lp.enqueueLarge(p, func(uint64, bool) {})), nil
 	case p.large():
-		return lp.enqueueLarge(p, func(batch uint64, refused bool) { ch.published(batch, refused, false) }), nil
+		return s.notingAlarms(lp.enqueueLarge(p, func(batch uint64, refused bool) { ch.published(batch, refused, false) })), nil
 	case m.Unconfirmed:
 		lp.enqueue(p)
 	default:

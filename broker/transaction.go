@@ -129,6 +129,7 @@ func (ch *Channel) Commit() (Wait, func() error, error) {
 	if written == nil {
 		return synced, result, nil
 	}
+	written = ch.session.notingAlarms(written)
 	return func() bool { return written() && (synced == nil || synced()) }, result, nil
 }
 

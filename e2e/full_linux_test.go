@@ -105,6 +105,12 @@ func TestAFullDiskBlocksPublishersUntilConsumersHaveFreedSpace(t *testing.T) {
 					t.Errorf("it was blocked after only %d messages", next-id)
 				}
 				id = next
+				eventually(t, func() error {
+					if left, _ := filepath.Glob(filepath.Join(b.dir, "*", "*", "*")); len(left) > 0 {
+						return fmt.Errorf("%v are not freed", left)
+					}
+					return nil
+				})
 			}
 			b.stop()
 		})
@@ -168,4 +174,40 @@ func TestWritesThatFindTheDiskFullWaitAndLoseNothing(t *testing.T) {
 	b.start()
 	must(t, b.connect().lookUpQueue("declared"))
 	openRaw(t, b.uri).drain(q, size).consume(confirmed)
+}
+
+func TestAPublisherIsToldWhenItsLargeBodyWaitsForRoom(t *testing.T) {
+	b := brokerOn(t, smallDisk(t), "--disk-floor", "88MiB")
+	b.start()
+	b.fill(b.connect().durableQueue(), amqp.Persistent, 12*mib, 0).awaitBlocked(t)
+	b.crash()
+}
+
+func TestLargeDeadLettersMoveOnAFullDisk(t *testing.T) {
+	const size = 12 * mib
+	b := brokerOn(t, smallDisk(t), "--disk-floor", "48MiB")
+	b.start()
+	c := b.connect()
+	dead := c.durableQueue()
+	_, err := c.QueueDeclare("work", true, false, false, false, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead})
+	must(t, err)
+	b.fill("work", amqp.Persistent, size, 0).awaitBlocked(t)
+	must(t, c.get("work").Reject(false))
+	must(t, checkPayload(receive(t, c.consume(dead).deliveries).Body, 0, size))
+	b.crash()
+}
+
+func TestABrokerStartsOnADiskThatAnotherProgramHasFilled(t *testing.T) {
+	const size, count = 50 * kib, 900
+	b := brokerOn(t, smallDisk(t), "--disk-floor", "16MiB", "--journal-limit", "16MiB")
+	b.start()
+	q := b.connect().durableQueue()
+	openRaw(t, b.uri).stream(to(q), size).publish(count)
+	b.stop()
+	fillUp(t, b.dir)
+	b.start()
+	f := b.fill(q, amqp.Persistent, size, count)
+	f.awaitBlocked(t)
+	f.drainBlocked(b.connect(), q, size, 0)
+	b.stop()
 }

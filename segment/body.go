@@ -120,13 +120,13 @@ func (l *Log) NeedsBlob(m *Message) bool {
 // to stop while there was no space.
 func (s *Store) WriteBlob(m *Message, logs []*Log) error {
 	s.blobRef(m)
-	s.blobSlots <- struct{}{}
-	defer func() { <-s.blobSlots }()
-	written, err := s.awaitBlobSpace(len(m.Body))
+	written, err := s.awaitBlobSpace(m)
 	if err != nil {
 		return err
 	}
 	defer written()
+	s.blobSlots <- struct{}{}
+	defer func() { <-s.blobSlots }()
 	// A log's folder must not be removed between the link and the sync.
 	s.folders.RLock()
 	defer s.folders.RUnlock()

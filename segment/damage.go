@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 
 	"github.com/leveretmq/leveret/segment/journal"
 	"github.com/leveretmq/leveret/segment/vfs"
@@ -147,7 +148,15 @@ func (s *Store) copyAside(path string) (attrs []any) {
 		return keptAttrs(aside, err)
 	}
 	defer mapping.Unmap()
-	return keptAttrs(aside, vfs.WriteFile(s.cfg.FS, aside, mapping.Bytes()))
+	// A copy must not take the room that the start needs.
+	if s.space.freeBytes.Load()-int64(len(mapping.Bytes())) < spareBytes {
+		return keptAttrs(aside, syscall.ENOSPC)
+	}
+	if err = vfs.WriteFile(s.cfg.FS, aside, mapping.Bytes()); err != nil {
+		_ = s.cfg.FS.RemoveAll(aside) // the write's error says enough
+	}
+	s.measureSpace()
+	return keptAttrs(aside, err)
 }
 
 func (s *Store) asidePath(path string) (string, error) {

@@ -166,7 +166,7 @@ func (l *Log) markDead(seg *segment, seqs Ranges, dead func(record) bool) error 
 	}
 	seg.unsynced = true
 	path := l.segmentPath(seg.place)
-	l.store.snapshot.noteMarks(path, offsets)
+	l.store.snapshot.Load().noteMarks(path, offsets)
 	return vfs.Update(l.store.fs, path, func(f vfs.File) error {
 		span := make([]byte, markSpanBytes)
 		for len(offsets) > 0 {

@@ -50,6 +50,18 @@ func (h *history) prepare() {
 	slices.SortStableFunc(h.messages, func(a, b journaledMessage) int { return cmp.Compare(a.seq, b.seq) })
 }
 
+// highest is the highest sequence number that a prepared history names.
+func (h *history) highest() uint64 {
+	seq := max(h.head, h.tailStart)
+	if n := len(h.messages); n > 0 {
+		seq = max(seq, h.messages[n-1].seq)
+	}
+	if n := len(h.settled); n > 0 {
+		seq = max(seq, h.settled[n-1].Last)
+	}
+	return seq
+}
+
 // live returns the newest copy of each journaled message that is not dead.
 func (h *history) live() (live []journaledMessage) {
 	for i, jm := range h.messages {
@@ -159,7 +171,8 @@ func (l *Log) restoreTail(live []journaledMessage, replay *journal.Replay) error
 			shared = l.store.cfg.Pool.Append(nil, m.Body)
 		}
 		l.addToTail(jm.seq, m.Flags, m.Time, m.Envelope, m.Body, shared, batch)
-		if l.spillDue || l.store.tailsOver(spillShare) {
+		// On a full disk, each further try would only take time.
+		if l.store.givenUp == 0 && (l.spillDue || l.store.tailsOver(spillShare)) {
 			if err := l.store.relieveMemory(); err != nil {
 				return err
 			}

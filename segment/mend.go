@@ -92,15 +92,16 @@ func (l *Log) merge(h *history, files []examination, records []record, seqs Rang
 	}
 	slices.SortFunc(records, func(a, b record) int { return cmp.Compare(a.seq(), b.seq()) })
 	w := l.newWriter()
-	defer w.close() // matters only after another error
 	for _, r := range slices.CompactFunc(records, func(a, b record) bool { return a.seq() == b.seq() }) {
 		if err := w.add(r, nil); err != nil {
-			return err
+			return cmp.Or(w.giveUp(err), err)
 		}
 	}
-	err := w.seal()
+	if err := w.seal(); err != nil {
+		return cmp.Or(w.giveUp(err), err)
+	}
 	for _, seg := range w.segments {
 		h.segments = append(h.segments, seg.extent)
 	}
-	return err
+	return nil
 }

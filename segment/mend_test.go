@@ -139,3 +139,25 @@ func TestAnEpochIsNotUsedAgainWhenTheMetadataGoesBack(t *testing.T) {
 	defer r.close()
 	wantNumbers(t, r.durable(1).takeAll(), slices.Repeat(upTo(30), 3))
 }
+
+func TestAnEpochIsNotUsedAgainWhenTheCheckpointIsLostToo(t *testing.T) {
+	for _, given := range []uint64{3, 5} {
+		r := openRig(t, testConfig(vfstest.New(), 5))
+		r.durable(1).fill(30, testBodyBytes)
+		drained := r.durable(2)
+		r.publish(0, testBodyBytes, true, drained)
+		drained.settle(drained.takeAll()...)
+		r.publish(0, testBodyBytes, true, r.durable(3)) // this keeps that ack in the journal
+		r.close()
+		must(t, r.fs.RemoveAll("/"+checkpointFile))
+
+		r = openRig(t, testConfig(r.fs, given))
+		r.durable(1).fill(30, testBodyBytes)
+		r.publish(0, testBodyBytes, true, r.durable(2))
+		r.close()
+		r = r.restart(r.fs)
+		wantNumbers(t, r.durable(1).takeAll(), slices.Repeat(upTo(30), 2))
+		wantNumbers(t, r.durable(2).takeAll(), upTo(1))
+		r.close()
+	}
+}

@@ -64,10 +64,10 @@ func (s *Store) runPass(kind passKind) error {
 	// Every entry before this batch has changed its log by the time of the survey.
 	p := pass{store: s, kind: kind, checkpoint: checkpoint{batch: s.journal.Position(), clean: kind == lastPass}}
 	p.garbage, s.garbage = s.garbage, garbage{}
-	p.mustSave = p.mustSave || kind != routinePass || floor > s.covered
 	for _, l := range s.allLogs() {
 		p.survey(l)
 	}
+	p.mustSave = p.mustSave || kind != routinePass || min(floor, p.checkpoint.batch) > s.covered
 	if err := p.collect(); err != nil {
 		return err
 	}
@@ -136,16 +136,28 @@ func (s *Store) advanceTails(floor uint64) error {
 	}
 	behind := s.largestTails(func(l *Log) bool { return oldestBatch(l.journalSince(), floor) < floor })
 	allowance, blobs := int(s.cfg.JournalLimit/16), blobSources{}
-	for _, t := range slices.Backward(behind) {
+	large := len(behind)
+	for ; large > 0 && behind[large-1].bytes <= min(maxCarryBytes, allowance); large-- {
+		allowance -= behind[large-1].bytes
+	}
+	before := s.givenUp
+	for _, t := range behind[:large] {
+		if err := t.log.spill(blobs); err != nil {
+			return err
+		}
+	}
+	if s.givenUp > before {
+		return nil // carrying would free nothing, and take from a disk that is full
+	}
+	for _, t := range behind[large:] {
 		l := t.log
 		l.mu.Lock()
-		carry := l.tailSize <= min(maxCarryBytes, allowance)
-		if carry {
-			allowance -= l.tailSize
+		small := l.tailSize <= maxCarryBytes
+		if small {
 			l.carryTail()
 		}
 		l.mu.Unlock()
-		if !carry {
+		if !small {
 			if err := l.spill(blobs); err != nil {
 				return err
 			}
@@ -212,7 +224,7 @@ func (p *pass) removeFolders(tombstones []tombstone) (obsolete []tombstone, err 
 	s := p.store
 	for _, t := range tombstones {
 		l := t.log
-		if s.snapshot.holds(l.dir()) {
+		if s.snapshot.Load().holds(l.dir()) {
 			continue
 		}
 		l.mu.Lock()

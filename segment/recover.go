@@ -96,7 +96,11 @@ func (s *Store) recover(p *past) error {
 	if s.cfg.Epoch <= p.givenEpoch {
 		s.cfg.Logger.Error("the metadata is older than the stored messages, so changes to it have been lost", "dir", s.cfg.Dir)
 	}
-	s.epoch = max(s.cfg.Epoch, p.epoch+1)
+	used, err := s.usedEpoch(p)
+	if err != nil {
+		return err
+	}
+	s.epoch = max(s.cfg.Epoch, used+1)
 	s.lastFile.Store(s.epoch << epochShift)
 	if err := s.makeFolders(); err != nil {
 		return err
@@ -121,6 +125,29 @@ func (s *Store) recover(p *past) error {
 		OnProgress: s.cfg.OnProgress, OnGrowth: s.measureSpace, OnCrowded: s.kick, OnFailure: func(err error) { _ = s.fail(err) },
 	}, p.replay)
 	return nil
+}
+
+// usedEpoch returns the newest epoch that the directory has seen. The configured one
+// may be older, after a loss of metadata, and would then write over files, and give
+// messages numbers that count as settled.
+func (s *Store) usedEpoch(p *past) (uint64, error) {
+	var highest uint64
+	for id, h := range p.histories {
+		highest = max(highest, h.highest())
+		if !h.hasFolder || !p.lost && !s.cfg.Salvage {
+			continue
+		}
+		names, err := s.cfg.FS.List((&Log{store: s, id: id, durable: true}).dir())
+		if err != nil {
+			return 0, err
+		}
+		for _, name := range names {
+			if p, isSegment := parseSegmentName(name); isSegment || name == fileName(p.file, blobSuffix) {
+				highest = max(highest, p.file)
+			}
+		}
+	}
+	return max(p.epoch, highest>>epochShift), nil
 }
 
 func (s *Store) makeFolders() error {
@@ -166,6 +193,9 @@ func (s *Store) mendLogs(p *past) error {
 		cp.logs, unsynced = append(cp.logs, h.logState), append(unsynced, paths...)
 		if err == nil && s.cfg.Salvage {
 			_, err = l.dropBadBlobs(h, append(h.journaledBlobs(p.replay), h.blobs...))
+		}
+		if vfs.IsFull(err) {
+			err = fmt.Errorf("%w; a rebuild needs half of the disk floor free, and room for its copies", err)
 		}
 		if err != nil {
 			return fmt.Errorf("mending %s: %w", l.dir(), err)

@@ -23,12 +23,11 @@ type Snapshot struct {
 	store      *Store
 	checkpoint []byte
 	files      []snapshotFile
+	held       map[string]bool // its files, and their folders
 
-	// The worker's:
-	held     map[string]bool // its files, and their folders
-	deferred []string        // to remove at Close
-
-	mu sync.Mutex
+	mu       sync.Mutex
+	closed   bool
+	deferred []string // to remove at Close
 	// marked has the offsets of the validity bytes that have been set since. A copy
 	// must not have them, or it could lack a message both where it was and where it went.
 	marked map[string][]int
@@ -46,7 +45,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	}
 	s.working.Lock()
 	defer s.working.Unlock()
-	if s.snapshot != nil {
+	if s.snapshot.Load() != nil {
 		return nil, ErrSnapshotOpen
 	}
 	cp, err := readCheckpoint(s.cfg.FS, s.cfg.Dir)
@@ -56,6 +55,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	if err != nil {
 		return nil, err
 	}
+	cp.synced = s.journal.Synced() // so that damage to the copy's last batches is not taken for a torn write
 	sn := &Snapshot{store: s, checkpoint: cp.encode(), held: map[string]bool{}, marked: map[string][]int{}}
 	for _, part := range s.journal.Pin() {
 		sn.add(part.Path, int(part.Bytes))
@@ -72,7 +72,7 @@ func (s *Store) Snapshot() (*Snapshot, error) {
 	for _, l := range s.allLogs() {
 		sn.addBlobs(l)
 	}
-	s.snapshot = sn
+	s.snapshot.Store(sn)
 	return sn, nil
 }
 
@@ -112,11 +112,20 @@ func (sn *Snapshot) noteMarks(path string, offsets []int) {
 
 // remove removes a file now or, if a snapshot needs it, when that is closed.
 func (s *Store) remove(path string) error {
-	if s.snapshot.holds(path) {
-		s.snapshot.deferred = append(s.snapshot.deferred, path)
+	if sn := s.snapshot.Load(); sn.holds(path) && sn.removeLater(path) {
 		return nil
 	}
 	return s.cfg.FS.RemoveAll(path)
+}
+
+// removeLater reports false if Close has come first.
+func (sn *Snapshot) removeLater(path string) bool {
+	sn.mu.Lock()
+	defer sn.mu.Unlock()
+	if !sn.closed {
+		sn.deferred = append(sn.deferred, path)
+	}
+	return !sn.closed
 }
 
 // Archive adds the snapshot's files to an archive, under their names in the directory.
@@ -173,15 +182,17 @@ func (sn *Snapshot) copyFile(archive *tar.Writer, f snapshotFile, space []byte) 
 	return err
 }
 
-// Close lets the store remove the files that only the snapshot needed.
+// Close removes the files that only the snapshot needed. It does not wait for the
+// worker, which may be waiting for just that space.
 func (sn *Snapshot) Close() {
 	s := sn.store
-	s.working.Lock()
-	defer s.working.Unlock()
-	s.snapshot = nil
+	sn.mu.Lock()
+	sn.closed = true
+	sn.mu.Unlock()
 	for _, path := range sn.deferred {
-		_ = s.fail(s.remove(path))
+		_ = s.fail(s.cfg.FS.RemoveAll(path))
 	}
+	s.snapshot.CompareAndSwap(sn, nil)
 }
 
 // ScratchPath returns a path for a file that need not outlive the process.

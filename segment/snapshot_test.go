@@ -1,14 +1,13 @@
 package segment
 
 import (
+	"archive/tar"
 	"bytes"
 	"errors"
 	"io"
 	"path/filepath"
 	"slices"
 	"testing"
-
-	"archive/tar"
 
 	"github.com/leveretmq/leveret/segment/vfs"
 	"github.com/leveretmq/leveret/segment/vfs/vfstest"
@@ -68,5 +67,18 @@ func TestASnapshotIsOfOneMomentWhateverTheStoreDoesAfterIt(t *testing.T) {
 	sn.Close()
 	if must(t, r.maintain(true)); !gone || len(r.files(doomed.dir())) > 0 || len(r.files(q.dir())) > 1 {
 		t.Errorf("after Close there are %v and %v", r.files(doomed.dir()), r.files(q.dir()))
+	}
+}
+
+func TestDamageToTheEndOfASnapshotsJournalIsNoticed(t *testing.T) {
+	r := newRig(t)
+	r.publish(0, testBodyBytes, true, r.durable(1))
+	sn, err := r.Snapshot()
+	must(t, err)
+	defer sn.Close()
+	fs := unarchive(t, sn)
+	fs.Edit(r.files("/" + journalDir)[0], func(data []byte) []byte { return data[:vfs.BlockSize+50] })
+	if report := checkDir(t, fs); len(report.Damages) != 1 {
+		t.Errorf("check found %+v", report)
 	}
 }

@@ -20,24 +20,33 @@ import (
 // spaceRetryDelay is how often a write that waits for space looks again.
 const spaceRetryDelay = 100 * time.Millisecond
 
+// spareBytes is the size of the spare file, with segments of the default size.
+const spareBytes = defaultSegmentBytes / 2
+
 type space struct {
 	freeBytes atomic.Int64 // at the last look, less what has been spent since
-	blobBytes atomic.Int64 // of the blobs that are about to be written
+	blobBytes atomic.Int64 // of the blobs that have been given room, until they are written
+	waitBytes atomic.Int64 // of those that wait for room
 	stuck     atomic.Int32 // writes that have found the disk full
 	low       atomic.Bool
 	hasSpare  atomic.Bool
 
-	mu      sync.Mutex // held to measure
+	mu      sync.Mutex // held to measure, and to give a blob room
 	toldLow bool
+
+	toldRefusal time.Time // the worker's
 }
 
 // LowOnSpace reports whether publishers must wait for disk space to be freed.
 func (s *Store) LowOnSpace() bool { return s.space.low.Load() }
 
-// headroom is how much more may be published before the floor is reached.
-func (s *Store) headroom() int64 {
-	return s.space.freeBytes.Load() - s.space.blobBytes.Load() - s.tailBytes.Load() - s.cfg.DiskFloor
+// unspoken is the free space that is not owed to any message.
+func (s *Store) unspoken() int64 {
+	return s.space.freeBytes.Load() - s.space.blobBytes.Load() - s.tailBytes.Load()
 }
+
+// headroom is how much more may be published before the floor is reached.
+func (s *Store) headroom() int64 { return s.unspoken() - s.space.waitBytes.Load() - s.cfg.DiskFloor }
 
 // watchHeadroom stops publishers at once, without a look at the disk.
 func (s *Store) watchHeadroom() {
@@ -60,7 +69,7 @@ func (s *Store) measureSpace() {
 	low := s.headroom() < margin || sp.stuck.Load() > 0
 	changed := sp.low.Swap(low) != low || low != sp.toldLow
 	if low != sp.toldLow {
-		attrs := []any{"free_bytes", sp.freeBytes.Load(), "unwritten_bytes", s.tailBytes.Load() + sp.blobBytes.Load(), "floor", s.cfg.DiskFloor}
+		attrs := []any{"free_bytes", sp.freeBytes.Load(), "unwritten_bytes", s.tailBytes.Load() + sp.blobBytes.Load() + sp.waitBytes.Load(), "floor", s.cfg.DiskFloor}
 		if sp.toldLow = low; low {
 			s.cfg.Logger.Warn("disk space is low, so publishers are blocked", attrs...)
 		} else {
@@ -82,21 +91,53 @@ func (s *Store) spend(bytes int) error {
 	return nil
 }
 
-// awaitBlobSpace waits until a blob fits above the floor. Call done once it is written.
-func (s *Store) awaitBlobSpace(bytes int) (done func(), err error) {
-	s.space.blobBytes.Add(int64(bytes))
-	done = func() {
-		s.space.blobBytes.Add(-int64(bytes))
-		s.measureSpace()
+// noteGivenUp counts a spill or a copy that found no room. If the free space does
+// not explain that, as under a quota, no alarm will tell of it.
+func (s *Store) noteGivenUp(err error) {
+	s.givenUp++
+	if s.measureSpace(); !s.LowOnSpace() && time.Since(s.space.toldRefusal) > time.Minute {
+		s.space.toldRefusal = time.Now()
+		s.cfg.Logger.Warn("the disk has refused a spill or a copy, which will be tried again", "error", err)
 	}
-	for s.measureSpace(); s.space.freeBytes.Load()-int64(bytes) < s.cfg.DiskFloor; s.measureSpace() {
+}
+
+// awaitBlobSpace waits until a message's blob fits above the floor, or for one that
+// moves, in most of the floor too. Call done once it is written.
+func (s *Store) awaitBlobSpace(m *Message) (done func(), err error) {
+	sp, bytes, floor := &s.space, int64(len(m.Body)), s.cfg.DiskFloor
+	if m.Moving {
+		floor /= 8
+	}
+	fits := func() bool {
+		s.measureSpace()
+		sp.mu.Lock()
+		defer sp.mu.Unlock()
+		if sp.freeBytes.Load()-sp.blobBytes.Load()-bytes < floor {
+			return false
+		}
+		sp.blobBytes.Add(bytes)
+		sp.waitBytes.Add(-bytes)
+		return true
+	}
+	for sp.waitBytes.Add(bytes); !fits(); {
 		if !s.pause(spaceRetryDelay) {
-			done()
+			sp.waitBytes.Add(-bytes)
 			return nil, syscall.ENOSPC
 		}
 	}
-	s.space.freeBytes.Add(-int64(bytes))
-	return done, nil
+	return func() {
+		sp.freeBytes.Add(-bytes)
+		sp.blobBytes.Add(-bytes)
+		s.measureSpace()
+	}, nil
+}
+
+// MakeRoomToStart gives up a directory's spare file if the disk is all but full. It
+// comes before anything is written there.
+func MakeRoomToStart(fsys vfs.FS, dir string) {
+	if free, err := fsys.FreeBytes(dir); err == nil && free < spareBytes {
+		_ = fsys.RemoveAll(filepath.Join(dir, spareFile)) // if that fails, the first write will tell
+	}
 }
 
 // Insist repeats a call for as long as it finds the disk full. That is safe for a

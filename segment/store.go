@@ -97,7 +97,8 @@ type Store struct {
 	lastFile  atomic.Uint64
 	failure   atomic.Pointer[error]
 	damage    damageList
-	epoch     uint64 // that of the configuration, unless the directory has used it
+	snapshot  atomic.Pointer[Snapshot] // set under working
+	epoch     uint64                   // that of the configuration, unless the directory has used it
 
 	mapped, unpacked viewSet
 	decoder          func() *zstd.Decoder
@@ -120,8 +121,8 @@ type Store struct {
 	working      sync.Mutex
 	covered      uint64 // the journal batch of the last checkpoint
 	damagedBelow uint64 // a checkpoint must reach this batch, to leave the journal's damage behind
+	givenUp      int    // spills and copies that found no room
 	scratch      []byte
-	snapshot     *Snapshot
 	compression  compression
 	garbage      // for the next pass
 }
@@ -221,8 +222,11 @@ func (s *Store) work() {
 		case <-ticker.C:
 			ticked = true
 		}
+		before := s.givenUp
 		_ = s.fail(s.maintain(ticked))
-		s.cfg.OnProgress()
+		if s.cfg.OnProgress(); s.givenUp > before {
+			s.pause(spaceRetryDelay) // those who wait for it would have it tried again at once
+		}
 	}
 }
 
@@ -336,7 +340,7 @@ func (s *Store) Congested() bool { return s.LowOnSpace() || s.behind() }
 // CongestedForMoves is Congested for messages that move from one log to another.
 // They may use half of the floor, since moving on may be their only way to a
 // consumer, and so the only way to free the disk.
-func (s *Store) CongestedForMoves() bool { return s.headroom() < -s.cfg.DiskFloor/2 || s.behind() }
+func (s *Store) CongestedForMoves() bool { return s.unspoken() < s.cfg.DiskFloor/2 || s.behind() }
 
 func (s *Store) behind() bool {
 	if s.tailsOver(congestShare) {

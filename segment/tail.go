@@ -34,6 +34,8 @@ type Message struct {
 	Persistent bool
 	// Timed is for the caller to set on a message that has a time limit; see HasTimed.
 	Timed bool
+	// Moving is for the caller to set on one that leaves another log; see CongestedForMoves.
+	Moving bool
 	// Envelope is whatever the caller keeps beside the body.
 	Envelope []byte
 	Body     []byte
@@ -48,7 +50,7 @@ type Message struct {
 // Set makes m a new message.
 func (m *Message) Set(time int64, persistent bool, envelope, body []byte, shared *buffer.Buffer) {
 	m.Time, m.Persistent, m.Envelope, m.Body, m.Shared = time, persistent, envelope, body, shared
-	m.Timed, m.blob = false, 0
+	m.Timed, m.Moving, m.blob = false, false, 0
 	m.journaled.Forget()
 }
 

@@ -135,6 +135,7 @@ func (w *segmentWriter) giveUp(err error) error {
 	if _ = w.close(); !vfs.IsFull(err) {
 		return err
 	}
+	w.log.store.noteGivenUp(err)
 	return w.discard()
 }
 
