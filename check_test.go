@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/leveretmq/leveret"
+	"github.com/leveretmq/leveret/meta"
 )
 
 const sampleDefinitions = `{
@@ -72,5 +73,27 @@ func TestNoFlippedBitInMetaDBCrashesTheBrokerOrDefeatsASalvage(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no flip was refused")
+	}
+}
+
+// A flipped bit in a tombstone must not cost another queue its files.
+func TestAQueueThatHasATombstoneIsDamage(t *testing.T) {
+	t.Parallel()
+	cfg := leveret.Config{DataDir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}
+	db, _, err := meta.Open(filepath.Join(cfg.DataDir, "meta.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	stored := meta.Topology{
+		VHosts: []meta.VHost{{Name: "/", DefaultQueueType: "classic"}}, Queues: []meta.Queue{{ID: 7, VHost: "/", Name: "q"}}, Tombstones: []uint64{7},
+	}
+	db.Submit(nil, stored.Changes()...)
+	if err := db.Close(); err != nil {
+		t.Fatal(err)
+	}
+	for _, wantProblems := range []bool{true, false} {
+		if report, err := leveret.Salvage(cfg); err != nil || report.Queues != 1 || len(report.Problems) > 0 != wantProblems {
+			t.Fatalf("the salvage gave %+v, %v", report, err)
+		}
 	}
 }

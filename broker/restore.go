@@ -48,6 +48,12 @@ func (b *Broker) restoreTopology(t *meta.Topology) map[uint64]*Queue {
 		return nil
 	})
 	b.restoreBindings(t, queues)
+	restoreEach(b, &t.Tombstones, func(id uint64) error {
+		if queues[id] != nil {
+			return fmt.Errorf("queue %d is both there and deleted", id)
+		}
+		return nil
+	})
 	return queues
 }
 

@@ -18,6 +18,9 @@ import (
 // salvagedPrefix starts the name of a queue that is made for messages which have lost theirs.
 const salvagedPrefix = "salvaged-"
 
+// metaSuffixes make the names of a database's files.
+var metaSuffixes = []string{"", "-wal", "-shm"}
+
 // A Report is what Check has found in a data directory.
 type Report struct {
 	// Queues are the durable ones, and Messages those that can be read in them.
@@ -100,6 +103,7 @@ func (r *Report) addStored(stored segment.Report) {
 // Damaged files are kept aside.
 func Salvage(cfg Config, r *Report) error {
 	cfg.Storage.Salvage = true
+	segment.MakeRoomToStart(cfg.Storage.FS, cfg.Storage.Dir)
 	if err := r.mendMeta(cfg); err != nil {
 		return err
 	}
@@ -107,32 +111,48 @@ func Salvage(cfg Config, r *Report) error {
 	if err != nil {
 		return err
 	}
-	if len(b.access.accounts) == 0 && r.metaFault {
-		d := Definitions{Users: []UserDefinition{cfg.FirstUser.definition()}}
-		for name := range b.vhosts {
-			d.Permissions = append(d.Permissions, fullPermission(d.Users[0].Name, name))
-		}
-		_, err = b.Import(context.Background(), &d, ImportOptions{})
-	}
-	return errors.Join(err, b.Close())
+	return b.Close()
 }
 
 // mendMeta gives lost messages a queue, in a new meta.db if the old one is damaged.
+// That is whole before the old one goes, so a salvage that is cut short can be repeated.
 func (r *Report) mendMeta(cfg Config) error {
 	t, path := r.topology, filepath.Join(cfg.Storage.Dir, metaFile)
+	vhosts := t.VHosts
 	var changes []meta.Change
-	if r.metaFault {
-		if err := moveMetaAside(cfg.Storage.Dir); err != nil {
-			return err
-		}
-		changes = t.Changes()
-	}
-	if len(r.orphans) > 0 && !slices.ContainsFunc(t.VHosts, func(v meta.VHost) bool { return v.Name == defaultVHost }) {
-		changes = append(changes, meta.PutVHost(meta.VHost{Name: defaultVHost, DefaultQueueType: fallbackQueueType}))
+	if (len(r.orphans) > 0 || r.metaFault && len(vhosts) == 0) && !slices.ContainsFunc(vhosts, func(v meta.VHost) bool { return v.Name == defaultVHost }) {
+		v := meta.VHost{Name: defaultVHost, DefaultQueueType: fallbackQueueType}
+		vhosts, changes = append(slices.Clip(vhosts), v), append(changes, meta.PutVHost(v))
 	}
 	for id := range r.orphans {
 		changes = append(changes, meta.PutQueue(meta.Queue{ID: id, VHost: defaultVHost, Name: fmt.Sprint(salvagedPrefix, id)}))
 	}
+	if !r.metaFault {
+		return commitTo(path, changes)
+	}
+	if len(t.Users) == 0 {
+		user, err := firstUserChanges(cfg, vhosts)
+		if err != nil {
+			return err
+		}
+		changes = append(changes, user...)
+	}
+	fresh := path + ".new"
+	for _, suffix := range metaSuffixes {
+		if err := os.RemoveAll(fresh + suffix); err != nil {
+			return err
+		}
+	}
+	if err := commitTo(fresh, append(t.Changes(), changes...)); err != nil {
+		return err
+	}
+	if err := moveMetaAside(cfg.Storage.Dir); err != nil {
+		return err
+	}
+	return os.Rename(fresh, path)
+}
+
+func commitTo(path string, changes []meta.Change) error {
 	db, _, err := meta.Open(path)
 	if err != nil {
 		return err
@@ -141,12 +161,29 @@ func (r *Report) mendMeta(cfg Config) error {
 	return db.Close()
 }
 
+// firstUserChanges adds the first user, with all permissions in some virtual hosts.
+func firstUserChanges(cfg Config, vhosts []meta.VHost) ([]meta.Change, error) {
+	b := newBroker(cfg)
+	b.restoreAccess(new(meta.Topology))
+	a, first := &b.access, cfg.FirstUser.definition()
+	defer a.close()
+	hash, err := a.prepareUser(context.Background(), first.UserSpec, first.Password)
+	if err != nil {
+		return nil, err
+	}
+	changes := a.putUser(first.UserSpec, hash)
+	for _, v := range vhosts {
+		changes = append(changes, fullPermission(first.Name, v.Name).put())
+	}
+	return changes, nil
+}
+
 func moveMetaAside(dir string) error {
 	aside := filepath.Join(dir, segment.DamagedDir, "meta-"+time.Now().UTC().Format("20060102T150405.000"))
 	if err := os.MkdirAll(aside, 0o750); err != nil {
 		return err
 	}
-	for _, suffix := range []string{"", "-wal", "-shm"} {
+	for _, suffix := range metaSuffixes {
 		if err := os.Rename(filepath.Join(dir, metaFile+suffix), filepath.Join(aside, metaFile+suffix)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

@@ -222,3 +222,16 @@ func TestDataOfANewerFormatIsRefusedByNameAndLeftUntouched(t *testing.T) {
 		equal(t, "the files are unchanged", maps.Equal(contents(t, dir), before), true)
 	}
 }
+
+func TestASalvageThatIsCutShortCanBeRepeated(t *testing.T) {
+	t.Parallel()
+	dir := stoppedFixture(t)(t)
+	obstacle := filepath.Join(dir, "checkpoint.new")
+	must(t, errors.Join(os.Remove(filepath.Join(dir, "meta.db")), os.Mkdir(obstacle, 0o700)))
+	exits(t, 1, "check", "--salvage", "--data-dir", dir)
+	must(t, os.Remove(obstacle))
+	exits(t, 0, "check", "--salvage", "--data-dir", dir)
+	b := brokerOn(t, dir)
+	b.start()
+	b.connect().roundTrip()
+}
