@@ -12,7 +12,7 @@ import (
 )
 
 func TestTopologyIsDeclaredListedAndDeleted(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newEither(t)
 	b.in("declare", "exchange", "events", "--type", "headers").exits(0)
 	b.in("declare", "exchange", "audit", "--type", "fanout", "--internal").exits(0)
@@ -43,7 +43,7 @@ func TestTopologyIsDeclaredListedAndDeleted(t *testing.T) {
 }
 
 func TestMessagesArePublishedAndPurged(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newEither(t)
 	c := b.connect()
 	c.declare("q", nil)
@@ -69,7 +69,7 @@ func TestMessagesArePublishedAndPurged(t *testing.T) {
 }
 
 func TestPeekLeavesMessagesAsTheyAre(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newEither(t)
 	c := b.connect()
 	c.fill("q", nil, 3)
@@ -86,7 +86,7 @@ func TestPeekLeavesMessagesAsTheyAre(t *testing.T) {
 }
 
 func TestNamesAndBodiesCannotControlTheTerminal(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newLeveret(t)
 	const text = "é\x1b[2J\u009b\u202e\t\x7f"
 	c := b.connect()
@@ -102,7 +102,7 @@ func TestNamesAndBodiesCannotControlTheTerminal(t *testing.T) {
 }
 
 func TestConnectionsAreListedAndClosed(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newEither(t)
 	c := b.connect()
 	c.declare("q", nil)
@@ -119,7 +119,7 @@ func TestConnectionsAreListedAndClosed(t *testing.T) {
 }
 
 func TestStatusCountsWhatTheBrokerHolds(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newLeveret(t)
 	b.connect().fill("q", nil, 1200)
 	eventually(t, "the messages are counted", func() bool { return strings.Contains(b.run("status").exits(0), "1,200 ready") })
@@ -130,7 +130,7 @@ func TestStatusCountsWhatTheBrokerHolds(t *testing.T) {
 }
 
 func TestUsersAndPermissionsAreManaged(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newEither(t)
 	user := b.addUser("first\r\n")
 	b.run("users", "add", user).says(1, "exists")
@@ -163,7 +163,7 @@ func TestUsersAndPermissionsAreManaged(t *testing.T) {
 }
 
 func TestVHostsAndPoliciesAreManaged(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := either(t, unique())
 	b.run("vhosts", "add", b.uri.Vhost, "--description", "for tests", "--default-queue-type", "quorum").exits(0)
 	b.run("vhosts", "--match", b.uri.Vhost).says(0, "quorum", "for tests")
@@ -181,7 +181,7 @@ func TestVHostsAndPoliciesAreManaged(t *testing.T) {
 }
 
 func TestExportIsPrivateAndImports(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	from := newLeveret(t)
 	user := from.addUser("secret")
 	from.in("permissions", "set", user, "--all").exits(0)
@@ -202,7 +202,7 @@ func TestExportIsPrivateAndImports(t *testing.T) {
 }
 
 func TestImportNamesWhatItCannotTake(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newEither(t)
 	path := file(t, fmt.Sprintf(`{"queues": [
 		{"vhost": %[1]q, "name": "plain", "durable": true},
@@ -221,7 +221,7 @@ func TestImportNamesWhatItCannotTake(t *testing.T) {
 }
 
 func TestListsGoThroughEveryPage(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newLeveret(t)
 	queues := make([]map[string]any, 1201)
 	for i := range queues {

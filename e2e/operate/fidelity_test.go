@@ -96,7 +96,7 @@ func TestMessagesReachOnlyTheirQueueAndKeepTheirRoute(t *testing.T) {
 }
 
 func TestEveryKindOfQueueMovesAndStaysAtTheSource(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	from := newEither(t)
 	user := from.addUser("secret")
 	from.in("permissions", "set", user, "--all").exits(0)

@@ -92,7 +92,7 @@ func TestQueueMissingAtTheTargetLosesNothing(t *testing.T) {
 }
 
 func TestAnotherUsersMessagesWaitForAnImpersonator(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	from := newLeveret(t)
 	user := from.addUser("secret")
 	from.in("permissions", "set", user, "--all").exits(0)
@@ -112,7 +112,7 @@ func TestAnotherUsersMessagesWaitForAnImpersonator(t *testing.T) {
 }
 
 func TestMigratingUserKeepsItsPasswordAndGetsIn(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	from := newLeveret(t)
 	from.connect().fill("q", nil, 1)
 	admin := from.addUser("old", "--tags", "administrator")
@@ -127,7 +127,7 @@ func TestMigratingUserKeepsItsPasswordAndGetsIn(t *testing.T) {
 }
 
 func TestWrongAddressesAreRefused(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	from := newLeveret(t)
 	source := from.connect()
 	source.fill("q", nil, 1)
@@ -141,7 +141,7 @@ func TestWrongAddressesAreRefused(t *testing.T) {
 }
 
 func TestDryRunAndFiltersTouchNothingElse(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	from := newLeveret(t)
 	source := from.connect()
 	source.fill("orders", nil, 3)

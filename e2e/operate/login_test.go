@@ -15,7 +15,7 @@ import (
 )
 
 func TestPasswordComesFromAFileAVariableOrTheURL(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newLeveret(t)
 	const password = "p@ss:w/rd"
 	user := b.addUser(password, "--tags", "administrator")
@@ -32,7 +32,7 @@ func TestPasswordComesFromAFileAVariableOrTheURL(t *testing.T) {
 }
 
 func TestNoErrorShowsAPassword(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	b := newLeveret(t)
 	hangsUp := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
 	defer hangsUp.Close()
@@ -55,7 +55,7 @@ func TestNoErrorShowsAPassword(t *testing.T) {
 }
 
 func TestRedirectIsNotTakenForSuccess(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/login" {
 			http.Redirect(w, r, "/login", http.StatusFound)
@@ -66,7 +66,7 @@ func TestRedirectIsNotTakenForSuccess(t *testing.T) {
 }
 
 func TestHTTPSNeedsATrustedCertificateAndKeepsAMQPEncrypted(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	files := testcert.NewAuthority(t).Write(t.TempDir(), "broker")
 	from := newLeveret(t)
 	from.connect().fill("q", nil, 2)
@@ -88,14 +88,14 @@ func TestHTTPSNeedsATrustedCertificateAndKeepsAMQPEncrypted(t *testing.T) {
 }
 
 func TestTyposGetSuggestions(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	leveretCommand(t, nil, "pruge").says(2, `did you mean "purge"`)
 	leveretCommand(t, nil, "list", "queus").says(2, `did you mean "queues"`)
 	leveretCommand(t, nil, "list", "queues", "--vhots", "x").says(2, `did you mean "--vhost"`)
 }
 
 func TestCompletionOffersWhatCanFollow(t *testing.T) {
-	t.Parallel()
+	parallelWithoutRace(t)
 	for line, want := range map[string]string{
 		"leveret co":                       "completion\n",
 		"leveret completion ":              "bash\nzsh\nfish\n",

@@ -22,7 +22,10 @@ import (
 // patience bounds the wait for one event. Only a failing test uses it up.
 const patience = 3 * time.Minute
 
-var binaryPath string
+var (
+	binaryPath string
+	race       bool
+)
 
 func TestMain(m *testing.M) {
 	if err := buildAndRun(m); err != nil {
@@ -38,7 +41,7 @@ func buildAndRun(m *testing.M) error {
 	}
 	defer os.RemoveAll(dir)
 	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	race = slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 	binaryPath = filepath.Join(dir, "leveret")
 	build := exec.Command("go", "build", fmt.Sprintf("-race=%t", race), "-o", binaryPath, "../../cmd/leveret")
 	if out, err := build.CombinedOutput(); err != nil {
@@ -46,6 +49,15 @@ func buildAndRun(m *testing.M) error {
 	}
 	m.Run()
 	return nil
+}
+
+// parallelWithoutRace starts a test in which the race detector has nothing new to
+// look at. Under it, starting the binary and hashing a password are very slow.
+func parallelWithoutRace(t *testing.T) {
+	if race {
+		t.Skip("runs without the race detector")
+	}
+	t.Parallel()
 }
 
 // A command is one run of the binary.
