@@ -125,6 +125,7 @@ func (c *Consumer) takeCredit() *gate {
 func (c *Consumer) assign(level uint8, lp *Loop) segment.Status {
 	if c.assigned == nil {
 		c.assigned = batches.Get().(*segment.Batch)
+		c.assigned.ForSocket = true
 	}
 	if status := c.queue.take(level, c.assigned, lp); status != segment.Taken {
 		if !c.spec.AutoAck {

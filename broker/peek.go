@@ -192,9 +192,13 @@ func (p *peek) read(from func(uint64, *segment.Batch) segment.Status, seq uint64
 	}
 	p.loop.showCounts(batch.Records)
 	r := batch.Last()
+	body, ok := r.CopyBody(p.bodyBytes)
+	if !ok {
+		return nil, segment.Empty
+	}
 	exchange, key, properties := OpenEnvelope(r.Envelope)
 	return &Peeked{BodyBytes: len(r.Body), seq: r.Seq, Message: Message{
 		Exchange: string(exchange), RoutingKey: string(key), Redelivered: r.Redelivered,
-		Properties: bytes.Clone(properties), Body: bytes.Clone(r.Body[:min(len(r.Body), p.bodyBytes)]),
+		Properties: bytes.Clone(properties), Body: body,
 	}}, segment.Taken
 }

@@ -50,7 +50,9 @@ func (s *visitSink) Confirm(tag, _ uint64, refused bool) { s.confirmed, s.refuse
 
 func (s *visitSink) Got(tag uint64, r *Record, remaining int) {
 	exchange, key, properties := OpenEnvelope(r.Envelope)
-	s.got = &Message{tag, string(exchange), string(key), bytes.Clone(properties), bytes.Clone(r.Body), r.Redelivered, remaining}
+	if body, ok := r.CopyBody(MaxBodyBytes); ok {
+		s.got = &Message{tag, string(exchange), string(key), bytes.Clone(properties), body, r.Redelivered, remaining}
+	}
 }
 
 // Visit opens a session as a user, passes it to use, and closes it. The loops must

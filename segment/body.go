@@ -13,6 +13,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"syscall"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -79,17 +80,23 @@ func (l *Log) bodySize(r record) int {
 }
 
 // takeBody returns a reference to the body of a record that does not hold it.
-func (l *Log) takeBody(seq uint64) (*buffer.Buffer, Status) {
+func (l *Log) takeBody(seq uint64, forSocket bool) (*buffer.Buffer, Status) {
 	b, ok := l.bodies[seq]
 	switch {
 	case !ok || b.lost:
 		return nil, unreadable
+	case b.buf != nil && forSocket && l.spillsFirst(b.buf):
 	case b.buf != nil:
 		return b.buf.Retain(), Taken
 	case b.mapped != nil:
 		mapped := b.mapped
-		b.mapped = nil
-		l.bodies[seq] = b
+		// Its file may have been cut short since it was verified.
+		b.mapped, b.lost = nil, !guard(func() { xxhash.Sum64(mapped.B[len(mapped.B)-1:]) })
+		if l.bodies[seq] = b; b.lost {
+			mapped.Release()
+			l.reportBlob(b.blob)
+			return nil, unreadable
+		}
 		return mapped, Taken
 	case !b.loading:
 		b.loading = true
@@ -165,7 +172,14 @@ func placeBlob(fsys vfs.FS, path, source string, data []byte) error {
 	if source != "" && fsys.Link(source, path) == nil {
 		return nil
 	}
-	return vfs.WriteFile(fsys, path, appendFileHeader(nil, blobMagic, xxhash.Sum64(data)), data)
+	var sum uint64
+	if guard(func() { sum = xxhash.Sum64(data) }) {
+		if err := vfs.WriteFile(fsys, path, appendFileHeader(nil, blobMagic, sum), data); !errors.Is(err, syscall.EFAULT) {
+			return err
+		}
+	}
+	// The body was in another blob, which has been cut short. This one's reader reports that.
+	return vfs.WriteFile(fsys, path)
 }
 
 // mapBlob returns a blob's body, paged in and verified, or nil if it is damaged.

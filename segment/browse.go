@@ -8,8 +8,8 @@ func (l *Log) Browse(from uint64, into *Batch) Status {
 		var r record
 		var status Status
 		if page != nil {
-			r, status = l.find(seq)
-		} else if r, status = l.findFrom(max(from, l.cursor.seq)); status == Taken {
+			r, status = l.find(seq, &into.copies)
+		} else if r, status = l.findFrom(max(from, l.cursor.seq), &into.copies); status == Taken {
 			seq = r.seq()
 		}
 		if status == Taken {

@@ -45,6 +45,8 @@ type Log struct {
 	spilledBelow   uint64 // the records below it are in segments, or on their way
 	lastBatch      uint64 // of the journal, that names this log
 
+	spillAwaited bool // its owner is to be called after a spill; see spillsFirst
+
 	stirred   bool     // since the worker last looked, records have died
 	died      Ranges   // those of them that may need a validity byte
 	spillDue  bool     // the worker has been asked to spill

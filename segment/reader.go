@@ -37,8 +37,8 @@ func (r *reader) warm(data []byte) {
 }
 
 // peek moves a reader to the first record from its sequence number on that is not
-// known to be dead, and returns it.
-func (l *Log) peek(at *reader) (record, Status) {
+// known to be dead, and returns it, or a copy if it is in a mapping.
+func (l *Log) peek(at *reader, copies *copySpace) (record, Status) {
 	for {
 		if at.buf == nil {
 			if status := l.seek(at); status != Taken {
@@ -50,7 +50,7 @@ func (l *Log) peek(at *reader) (record, Status) {
 			// has. Taking them for damaged would settle them, or let others overtake.
 			if l.store.failure.Load() != nil {
 				return nil, Cold
-			} else if r := l.peekSegment(at); r != nil {
+			} else if r := l.peekSegment(at, copies); r != nil {
 				return r, Taken
 			}
 			continue
@@ -72,11 +72,11 @@ func (l *Log) peek(at *reader) (record, Status) {
 	}
 }
 
-func (l *Log) peekSegment(at *reader) record {
+func (l *Log) peekSegment(at *reader, copies *copySpace) record {
 	v := at.view
 	v.recent = true
 	for {
-		r, end := v.next(at.offset)
+		r, end := v.nextInto(copies, at.offset)
 		if r == nil {
 			break
 		}

@@ -35,14 +35,16 @@ func (s *Store) relieveMemory() error {
 	for _, l := range due {
 		// Its last spill, or its consumers, may have emptied the tail since it asked.
 		l.mu.Lock()
-		overflows := l.overflows()
-		l.spillDue = overflows
+		overflows, awaited := l.overflows(), l.spillAwaited
+		l.spillDue, l.spillAwaited = overflows, false
 		l.mu.Unlock()
-		if !overflows {
+		if !overflows && !awaited {
 			continue
 		}
 		if err := l.spill(blobs); err != nil {
 			return err
+		} else if awaited {
+			s.errands.add(l.onLoaded)
 		}
 	}
 	if !s.tailsOver(spillShare) {

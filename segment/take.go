@@ -42,9 +42,13 @@ type Record struct {
 // without a lock until Release.
 type Batch struct {
 	Records []Record
+	// ForSocket, which lasts until Release, says that shared bodies are only written
+	// to a socket, however long that takes.
+	ForSocket bool
 
-	pins []*buffer.Buffer
-	last *buffer.Buffer // the chunk or mapping that was pinned most recently
+	pins   []*buffer.Buffer
+	last   *buffer.Buffer // the buffer of records that was pinned most recently
+	copies copySpace
 }
 
 // Last returns the record that was added last.
@@ -57,13 +61,14 @@ func (b *Batch) Release() {
 	}
 	clear(b.pins)
 	clear(b.Records)
-	b.Records, b.pins, b.last = b.Records[:0], b.pins[:0], nil
+	b.copies.release()
+	b.Records, b.pins, b.last, b.ForSocket = b.Records[:0], b.pins[:0], nil, false
 }
 
 // Take adds the oldest ready message to a batch.
 func (l *Log) Take(into *Batch) Status {
 	for {
-		at, r, status := l.front()
+		at, r, status := l.front(&into.copies)
 		if status != Taken {
 			return status
 		}
@@ -75,14 +80,16 @@ func (l *Log) Take(into *Batch) Status {
 		}
 		redelivered := l.hold(at, r)
 		if status == Taken {
-			into.Last().Redelivered = redelivered
+			if into.Last().Redelivered = redelivered; len(r) > SharedBytes {
+				into.copies.release() // which is all of the copy, if the body was lent
+			}
 			return Taken
 		}
 		l.settleOne(r.seq())
 	}
 }
 
-// A Head describes the oldest ready message. Its view lasts until the log is used again.
+// A Head describes the oldest ready message. Its view lasts until the test returns.
 type Head struct {
 	Seq      uint64
 	Time     int64
@@ -93,21 +100,25 @@ type Head struct {
 // message without reading its body. It returns Empty if the test fails. It does
 // not wait for a sync, since a message that is taken in this way is not delivered.
 func (l *Log) Peek(take func(Head) bool) (uint64, Status) {
-	at, r, status := l.front()
-	if status != Taken {
-		return 0, status
+	var copies copySpace
+	var seq uint64
+	at, r, status := l.front(&copies)
+	switch {
+	case status != Taken:
+	case take(Head{Seq: r.seq(), Time: r.time(), Envelope: r.envelope()}):
+		seq = r.seq()
+		l.hold(at, r)
+	default:
+		status = Empty
 	}
-	if !take(Head{Seq: r.seq(), Time: r.time(), Envelope: r.envelope()}) {
-		return 0, Empty
-	}
-	l.hold(at, r)
-	return r.seq(), Taken
+	copies.release()
+	return seq, status
 }
 
 // Fetch adds a message that has been taken to a batch. It returns Empty if the
 // message is lost to damage.
 func (l *Log) Fetch(seq uint64, into *Batch) Status {
-	r, status := l.find(seq)
+	r, status := l.find(seq, &into.copies)
 	if status == Taken {
 		status = l.emit(&l.again, r, into)
 	}
@@ -121,15 +132,15 @@ func (l *Log) Fetch(seq uint64, into *Batch) Status {
 func (l *Log) settleOne(seq uint64) { l.Settle(Ranges{{First: seq, Last: seq}}) }
 
 // front returns the oldest ready message, and the reader that is at it.
-func (l *Log) front() (*reader, record, Status) {
+func (l *Log) front(copies *copySpace) (*reader, record, Status) {
 	for l.held.returned > 0 {
 		seq, _ := l.held.firstReturned()
-		if r, status := l.find(seq); status != unreadable {
+		if r, status := l.find(seq, copies); status != unreadable {
 			return &l.again, r, status
 		}
 		l.settleOne(seq)
 	}
-	r, status := l.peek(&l.cursor)
+	r, status := l.peek(&l.cursor, copies)
 	if status == Empty {
 		l.forgetLost()
 	}
@@ -147,8 +158,8 @@ func (l *Log) forgetLost() {
 }
 
 // find moves the second reader to a message that has been taken.
-func (l *Log) find(seq uint64) (record, Status) {
-	r, status := l.findFrom(seq)
+func (l *Log) find(seq uint64, copies *copySpace) (record, Status) {
+	r, status := l.findFrom(seq, copies)
 	if status == Cold || status == Taken && r.seq() == seq {
 		return r, status
 	}
@@ -157,12 +168,12 @@ func (l *Log) find(seq uint64) (record, Status) {
 }
 
 // findFrom moves the second reader to the first record from a sequence number on.
-func (l *Log) findFrom(seq uint64) (record, Status) {
+func (l *Log) findFrom(seq uint64, copies *copySpace) (record, Status) {
 	if seq < l.again.seq || seq-l.again.seq > pageSeqs {
 		l.again.buf = nil
 	}
 	l.again.seq = seq
-	return l.peek(&l.again)
+	return l.peek(&l.again, copies)
 }
 
 // hold takes the message at the front, and reports whether it was ever delivered.
@@ -185,13 +196,20 @@ func (l *Log) emit(at *reader, r record, into *Batch) (status Status) {
 	data := r.body()
 	var shared *buffer.Buffer
 	if r.has(flagBlob | flagShared) {
-		if shared, status = l.takeBody(r.seq()); status != Taken {
+		if shared, status = l.takeBody(r.seq(), into.ForSocket); status != Taken {
 			return status
 		}
 		data, into.pins = shared.B, append(into.pins, shared)
+	} else if len(data) > SharedBytes && l.lends(at, into) {
+		l.lend(at, r, into)
+		return Taken
 	}
-	if into.last != at.buf {
-		into.last, into.pins = at.buf, append(into.pins, at.buf.Retain())
+	home := at.buf
+	if at.view != nil && !at.view.unpacked {
+		home = into.copies.keep(r)
+	}
+	if into.last != home {
+		into.last, into.pins = home, append(into.pins, home.Retain())
 	}
 	// Set in place: a literal would be built on the stack, and stall on being copied.
 	into.Records = append(into.Records, Record{})

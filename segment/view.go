@@ -86,10 +86,18 @@ func (v *view) buildIndex() {
 
 // next returns the first intact record at or after an offset, and the offset
 // after it. It reports whatever it has to skip, and returns nil at the end.
-func (v *view) next(offset int) (r record, end int) {
+func (v *view) next(offset int) (r record, end int) { return v.nextInto(nil, offset) }
+
+// nextInto is next for a caller that has no guard, and so needs a copy of what is mapped.
+func (v *view) nextInto(copies *copySpace, offset int) (r record, end int) {
 	start := offset
 	for offset < v.size {
-		if r = v.intactAt(offset); r != nil {
+		if copies == nil || v.unpacked {
+			r = v.intactAt(offset)
+		} else {
+			r = copies.intactAt(v, offset)
+		}
+		if r != nil {
 			break
 		}
 		offset = v.skip(offset)

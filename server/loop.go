@@ -41,6 +41,7 @@ type loop struct {
 
 	heldBytes, reportedBytes int64 // by its connections: now, and in the server's sum
 	tight                    bool
+	outputs                  int // its connections that have any
 }
 
 var chime = []byte{0}

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/leveretmq/leveret/broker"
+	"github.com/leveretmq/leveret/segment/buffer"
 )
 
 const (
@@ -173,7 +174,7 @@ func (c *Conn) checkPace(now time.Time) {
 			return
 		}
 	}
-	if c.out == nil || len(c.out.shared) == 0 {
+	if c.out == nil || !slices.ContainsFunc(c.out.shared, (*buffer.Buffer).Pooled) {
 		return
 	}
 	if !b.OverPinned() {

@@ -11,7 +11,10 @@ import (
 )
 
 const (
-	// Each output buffer is a few times what came before it, up to this size.
+	// Each output buffer is a few times what came before it, up to a size between
+	// these. That is the smaller the more connections have output, so that the unused
+	// ends of their buffers take little of the limit on what connections hold.
+	minOutputBufferBytes = 8 << 10
 	maxOutputBufferBytes = 256 << 10
 	// maxPartsPerWrite is the kernel's IOV_MAX.
 	maxPartsPerWrite = 1024
@@ -46,10 +49,15 @@ func (c *Conn) grow(size int) []byte {
 	if c.out == nil {
 		c.out = outputs.Get().(*output)
 		c.outPace.since = c.loop.now
+		c.loop.outputs++
 	}
-	o := c.out
+	o, s := c.out, c.loop.server
 	o.cutPart()
-	o.current, o.cut = c.Broker().Pool().Get(max(size, min(4*o.bytes, maxOutputBufferBytes))), 0
+	want := min(4*o.bytes, maxOutputBufferBytes)
+	if want > minOutputBufferBytes {
+		want = min(want, max(int(s.heldLimit/16)/(len(s.loops)*c.loop.outputs), minOutputBufferBytes))
+	}
+	o.current, o.cut = c.Broker().Pool().Get(max(size, want)), 0
 	o.pins, o.ownBytes = append(o.pins, o.current), o.ownBytes+cap(o.current.B)
 	c.markDirty()
 	return o.current.B
@@ -168,4 +176,5 @@ func (c *Conn) dropOutput() {
 	clear(o.parts)
 	*o, c.out = output{parts: o.parts[:0], pins: o.pins[:0], shared: o.shared[:0]}, nil
 	outputs.Put(o)
+	c.loop.outputs--
 }

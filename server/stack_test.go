@@ -43,6 +43,7 @@ type stack struct {
 	*server.Server
 	core    *broker.Broker
 	address string
+	dir     string
 	disk    disk
 	errors  errorLog
 }
@@ -84,12 +85,16 @@ func (l errorLog) Handle(_ context.Context, r slog.Record) error {
 
 // startStack passes each connection's handler through wrap, which may be nil.
 func startStack(t testing.TB, wrap func(server.Handler) server.Handler) *stack {
-	s := &stack{errors: errorLog{slog.DiscardHandler, make(chan map[string]string, 16)}}
+	s := &stack{dir: t.TempDir(), errors: errorLog{slog.DiscardHandler, make(chan map[string]string, 16)}}
 	logger := slog.New(s.errors)
 	fail := func(err error) { logger.Error("the broker has failed", "error", err) }
+	var fs vfs.FS = &s.disk
+	if _, fuzzing := t.(*testing.F); fuzzing {
+		fs = vfs.Unsynced{} // a sync would take most of an execution's time
+	}
 	var err error
 	s.core, err = broker.Open(broker.Config{Loops: 1, OnFailure: fail, Storage: segment.Config{
-		FS: &s.disk, Dir: t.TempDir(), Pool: new(buffer.Pool), Logger: logger, DiskFloor: diskFloor,
+		FS: fs, Dir: s.dir, Pool: new(buffer.Pool), Logger: logger, DiskFloor: diskFloor,
 		MemoryBudget: 64 << 20, JournalLimit: 16 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
 	}})
 	must(t, err)

@@ -72,6 +72,12 @@ func (b *Buffer) Unpin() {
 	b.Release()
 }
 
+// Pinned reports whether anybody has the buffer pinned.
+func (b *Buffer) Pinned() bool { return b.pins.Load() > 0 }
+
+// Pooled reports whether the buffer is a pool's memory, and not wrapped.
+func (b *Buffer) Pooled() bool { return b.pool != nil }
+
 // Room is the number of bytes that can be appended to B in place.
 func (b *Buffer) Room() int { return cap(b.B) - len(b.B) }
 
