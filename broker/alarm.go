@@ -46,6 +46,7 @@ type alarmWatch struct {
 // loop, about twice a second.
 func (lp *Loop) Tick() {
 	b, w := lp.broker, &lp.broker.alarms
+	lp.fitRooms()
 	if lp.waiters.sort(); lp != b.loops[0] {
 		return
 	}

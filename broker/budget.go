@@ -17,7 +17,7 @@ type budget struct {
 }
 
 func (bu *budget) divide(bytes int64) {
-	bu.bodies.limit, bu.transactions.limit, bu.sessions.limit, bu.topology.limit = bytes/2, bytes/2, bytes/4, bytes/2
+	bu.bodies.limit, bu.transactions.limit, bu.sessions.limit, bu.topology.limit = bytes/2, bytes/2, bytes/4, bytes/4*3
 }
 
 // A share is a part of the budget, in bytes.

@@ -38,6 +38,7 @@ type Channel struct {
 	windowSize    int
 	lastTag       uint64
 	unacked       unackedList
+	sweep         sweep
 	getter        *Consumer // for the queue of its last Get
 
 	deadlines []ackDeadline
@@ -107,6 +108,9 @@ func (ch *Channel) Get(queue string, autoAck bool) (bool, Wait, error) {
 		ch.getter = &Consumer{spec: ConsumerSpec{AutoAck: autoAck}, channel: ch, queue: q, timeoutMs: none, getter: true}
 	}
 	ch.sink.Got(ch.track(ch.getter, batch.Records), &batch.Records[0], remaining)
+	if len(q.arguments) > channelBytes {
+		ch.getter = nil // it would keep all that in memory, uncounted, once the queue is deleted
+	}
 	return true, nil, nil
 }
 

@@ -42,7 +42,7 @@ func (bd binding) footprint() int64 {
 func (b *Broker) checkFootprint(object string, size int64) error {
 	if sh := &b.budget.topology; !sh.admits(0, size) {
 		return errorf(PreconditionFailed, "no memory for another %s: queues, exchanges and bindings take %d bytes of %d, "+
-			"which is half of the memory budget", object, sh.used.Load(), sh.limit)
+			"which is three quarters of the memory budget", object, sh.used.Load(), sh.limit)
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ const (
 // holdings are what a session has of the memory budget. They are its loop's.
 type holdings struct {
 	stateBytes       int64 // of the share for sessions
+	unackedListBytes int64 // those of them that are for unacked deliveries
 	transactionBytes int64 // of the share for transactions
 	overdrawnBytes   int64 // by small transactions, past that share
 	consumers        int
@@ -26,14 +27,20 @@ func (s *Session) hold(size int64) {
 	s.loop.broker.charge(&s.loop.broker.budget.sessions, size)
 }
 
-// checkState checks that the session may have another channel or consumer.
+func (s *Session) holdForUnacked(size int64) {
+	s.unackedListBytes += size
+	s.hold(size)
+}
+
+// checkState checks that the session may have another channel or consumer. Its unacked
+// deliveries have a limit of their own, and reaching that must not cost it the connection.
 func (s *Session) checkState(object string, size int64) error {
-	sh := &s.loop.broker.budget.sessions
-	if s.stateBytes+size <= modestStateBytes || sh.admits(s.stateBytes, size) {
+	sh, held := &s.loop.broker.budget.sessions, s.stateBytes-s.unackedListBytes
+	if held+size <= modestStateBytes || sh.admits(held, size) {
 		return nil
 	}
-	return errorf(ResourceExhausted, "no memory for another %s: this connection's channels, consumers and unacked messages take %d bytes, "+
-		"and all connections' take %d of %d, which is a quarter of the memory budget", object, s.stateBytes, sh.used.Load(), sh.limit)
+	return errorf(ResourceExhausted, "no memory for another %s: this connection's channels and consumers take %d bytes, "+
+		"and all connections' with their unacked messages take %d of %d, which is a quarter of the memory budget", object, held, sh.used.Load(), sh.limit)
 }
 
 // Overdrawn is how much the session holds of shares that are used up. Each
@@ -73,6 +80,15 @@ func (s *Session) fitRoom() {
 	if size := int(min(max(fair, minSessionRoomBytes), sessionRoomBytes)); size != s.roomBytes {
 		s.room.give(size-s.roomBytes, s.loop)
 		s.roomBytes = size
+	}
+}
+
+// fitRooms shrinks the rooms that were sized when fewer sessions consumed.
+func (lp *Loop) fitRooms() {
+	for _, s := range lp.sessions {
+		if s.consumers > 0 {
+			s.fitRoom()
+		}
 	}
 }
 

@@ -73,7 +73,7 @@ func (ch *IDChannel) SettleByID(queue, id []byte, multiple bool, outcome Outcome
 // sink calls it after a Handover.
 func (ch *IDChannel) ChargeReceipts() {
 	if size := ch.receipts.bytes(); size != ch.charged {
-		ch.session.hold(int64(size - ch.charged))
+		ch.session.holdForUnacked(int64(size - ch.charged))
 		ch.charged = size
 	}
 }

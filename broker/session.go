@@ -65,15 +65,7 @@ func (s *Session) Close() {
 	s.loop.topology.Lock()
 	owns := len(s.owned) > 0
 	s.loop.topology.Unlock()
-	if !owns {
-		return
+	if owns {
+		s.removeOwned()
 	}
-	b := s.loop.broker
-	b.lockTopology()
-	defer b.unlockTopology()
-	r := removal{loop: s.loop}
-	for q := range s.owned {
-		_, _ = r.queue(q, nil)
-	}
-	r.commit()
 }

@@ -10,8 +10,6 @@ const (
 	maxIdleUnacked = 4096
 	// unackedBytes is about the size of an entry, a pending outcome or a deadline.
 	unackedBytes = 32
-	// abandonsPerTurn deliveries of a closed channel go back in one turn of its loop.
-	abandonsPerTurn = 32 << 10
 )
 
 // An unackedList is a channel's outstanding deliveries, by tag. One that has
@@ -103,24 +101,9 @@ func (ch *Channel) chargeUnacked() {
 		size += cap(ch.tx.settled)
 	}
 	if size != u.charged {
-		ch.session.hold(int64(size-u.charged) * unackedBytes)
+		ch.session.holdForUnacked(int64(size-u.charged) * unackedBytes)
 		u.charged = size
 	}
-}
-
-// abandonAll requeues the deliveries of a channel that closes, oldest first. A
-// great many take several turns, so that the loop's other sessions go on.
-func (ch *Channel) abandonAll() {
-	u, lp := &ch.unacked, ch.session.loop
-	if len(u.entries)-u.start > abandonsPerTurn && !lp.broker.stopping.Load() {
-		ch.settle(u.start, u.start+abandonsPerTurn, abandon, nil)
-		lp.Post(ch.abandonAll)
-	} else {
-		ch.settle(u.start, len(u.entries), abandon, nil)
-		u.entries, u.start, ch.deadlines = nil, 0, nil
-		ch.chargeUnacked()
-	}
-	lp.settling.apply(lp)
 }
 
 // An Outcome is what a consumer makes of a delivery.
@@ -135,24 +118,26 @@ const (
 )
 
 // Settle settles a delivery or, with multiple, all up to it, where tag 0 stands for the last.
+// With multiple, see Settling.
 func (ch *Channel) Settle(tag uint64, multiple bool, outcome Outcome) error {
 	u := &ch.unacked
-	from, to := u.start, len(u.entries)
+	to := len(u.entries)
 	if tag != 0 || !multiple {
 		i := u.from(tag)
 		if i == len(u.entries) || u.entries[i].tag != tag || u.entries[i].consumer == nil {
 			return errorf(PreconditionFailed, "unknown delivery tag %d", tag)
 		}
 		if to = i + 1; !multiple {
-			from = i
+			ch.settle(i, to, outcome, ch.tx)
+			return nil
 		}
 	}
-	ch.settle(from, to, outcome, ch.tx)
+	ch.settleUpTo(to, outcome, ch.tx)
 	return nil
 }
 
-// RequeueAll requeues every unacked delivery, at once even in a transaction.
-func (ch *Channel) RequeueAll() { ch.settle(ch.unacked.start, len(ch.unacked.entries), Requeue, nil) }
+// RequeueAll requeues every unacked delivery, even in a transaction. See Settling.
+func (ch *Channel) RequeueAll() { ch.settleUpTo(len(ch.unacked.entries), Requeue, nil) }
 
 func (ch *Channel) settle(from, to int, outcome Outcome, tx *transaction) {
 	u, lp := &ch.unacked, ch.session.loop
@@ -169,8 +154,10 @@ func (ch *Channel) settle(from, to int, outcome Outcome, tx *transaction) {
 		e.consumer = nil
 		u.count--
 	}
-	if u.tidy(); u.count == 0 && tx == nil && lp.broker.budget.sessions.scarce() {
-		u.entries, u.start = nil, 0
+	if u.tidy(); u.count == 0 && tx == nil && (u.entries == nil || lp.broker.budget.sessions.scarce()) {
+		if u.entries, u.start = nil, 0; ch.tx == nil {
+			ch.deadlines = nil
+		}
 	}
 	ch.chargeUnacked()
 }

@@ -50,6 +50,7 @@ func TestHostileClients(t *testing.T) {
 		{name: "never finish the handshake", play: siege.neverFinishTheHandshake},
 		{name: "churn", play: siege.churn},
 		{name: "hoard objects", play: siege.hoardObjects},
+		{name: "let go of everything at once", play: siege.letGoAtOnce, flags: []string{"--memory-budget", "512MiB"}},
 		{name: "bind with hashes", play: siege.bindWithHashes},
 		{name: "nest tables", play: siege.nestTables},
 	} {
@@ -223,6 +224,39 @@ func (s siege) neverAck() {
 	s.c.awaitReady(q, count-acked-1)
 }
 
+// letGoAtOnce requeues, and then acks, all its deliveries with one frame each, and
+// leaves with all its exclusive queues.
+func (s siege) letGoAtOnce() {
+	count, queues := s.crowd*s.crowd*4/5, s.crowd*s.crowd/50
+	q, r := s.c.queue(), openRaw(s.t, s.uri)
+	openRaw(s.t, s.uri).stream(to(q), 16).publish(count)
+	for round, last := range []codec.Method{&codec.BasicNack{Multiple: true, Requeue: true}, &codec.BasicAck{Multiple: true}} {
+		r.call(&codec.BasicConsume{Queue: []byte(q), ConsumerTag: []byte("c")})
+		for range count {
+			r.skipTo(codec.IDBasicDeliver)
+			r.content()
+		}
+		r.call(&codec.BasicCancel{ConsumerTag: []byte("c")})
+		r.send(last)
+		r.send(&codec.QueueDeclare{Queue: []byte(q), Passive: true})
+		equal(s.t, "ready messages", int(r.method().(*codec.QueueDeclareOk).MessageCount), count*(1-round))
+	}
+	var frames []byte
+	for i := range queues {
+		frames = (&codec.QueueDeclare{Queue: fmt.Append(nil, "own", i), Exclusive: true, NoWait: true}).Append(frames, 1)
+	}
+	r.write(frames)
+	r.call(&codec.BasicQos{})
+	must(s.t, r.socket.Close())
+	for i := 0; i < queues; i += queues / 10 {
+		eventually(s.t, func() error {
+			_, err := s.c.sibling().QueueDeclare(fmt.Sprint("own", i), false, false, false, false, nil)
+			return err
+		})
+	}
+	equal(s.t, "messages that came back", s.c.inspect(q).Messages, 0)
+}
+
 func (s siege) announceHugeBodies() {
 	for i := range max(s.crowd, 1000) {
 		s.openNarrow().write(afterPublish(contentHeader(1, uint64(128*mib>>(i%8))), frame(codec.FrameBody, 1, []byte("x"))))
@@ -313,7 +347,7 @@ func (s siege) untilRefused(times int, request func(i int) codec.Method) closure
 
 func (s siege) hoardObjects() {
 	q, bulky := s.c.queue(), codec.Table{}.AppendString("note", strings.Repeat("n", 100*kib))
-	got := s.untilRefused(200, func(i int) codec.Method {
+	got := s.untilRefused(300, func(i int) codec.Method {
 		return &codec.QueueDeclare{Queue: fmt.Append(nil, "bulky", i), Arguments: bulky, NoWait: true}
 	})
 	contains(s.t, "refusal", got.text, "PRECONDITION_FAILED - no memory for another queue")

@@ -107,7 +107,12 @@ func (ch *channel) settle(id codec.MethodID, args []byte) (settles bool, err err
 	} else if id != codec.IDBasicAck {
 		outcome = broker.Reject
 	}
-	return true, ch.broker.Settle(m.DeliveryTag, m.Multiple, outcome)
+	if err = ch.broker.Settle(m.DeliveryTag, m.Multiple, outcome); m.Multiple {
+		if wait := ch.broker.Settling(); wait != nil {
+			ch.conn.conn.Park(wait, nil)
+		}
+	}
+	return true, err
 }
 
 var errSecondOpen = fault(codec.ChannelError, "second 'channel.open' seen")

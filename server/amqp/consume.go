@@ -48,5 +48,8 @@ func (ch *channel) recover(requeue, noWait bool) error {
 	}
 	ch.broker.RequeueAll()
 	ch.reply(noWait, &codec.BasicRecoverOk{})
+	if wait := ch.broker.Settling(); wait != nil {
+		ch.conn.conn.Park(wait, nil)
+	}
 	return nil
 }

@@ -93,6 +93,9 @@ func (ch *channel) settle(h wire.Header, arguments []byte) error {
 	if err == nil {
 		ch.conn.reply(h, nil)
 	}
+	if wait := ch.broker.Settling(); wait != nil {
+		ch.conn.conn.Park(wait, nil)
+	}
 	return err
 }
 
