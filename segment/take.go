@@ -206,7 +206,7 @@ func (l *Log) emit(at *reader, r record, into *Batch) (status Status) {
 	}
 	home := at.buf
 	if at.view != nil && !at.view.unpacked {
-		home = into.copies.keep(r)
+		home = into.copies.buf
 	}
 	if into.last != home {
 		into.last, into.pins = home, append(into.pins, home.Retain())
