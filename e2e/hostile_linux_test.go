@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"net"
@@ -38,6 +39,7 @@ func TestHostileClients(t *testing.T) {
 		name  string
 		play  func(siege)
 		flags []string
+		bound int // on RssAnon, if not the usual one
 	}{
 		{name: "never read a large body", play: siege.neverReadLargeBodies},
 		{name: "use up the descriptors", play: siege.useUpDescriptors},
@@ -50,7 +52,7 @@ func TestHostileClients(t *testing.T) {
 		{name: "never finish the handshake", play: siege.neverFinishTheHandshake},
 		{name: "churn", play: siege.churn},
 		{name: "hoard objects", play: siege.hoardObjects},
-		{name: "let go of everything at once", play: siege.letGoAtOnce, flags: []string{"--memory-budget", "512MiB"}},
+		{name: "let go of everything at once", play: siege.letGoAtOnce, flags: []string{"--memory-budget", "512MiB"}, bound: 512 * mib},
 		{name: "bind with hashes", play: siege.bindWithHashes},
 		{name: "nest tables", play: siege.nestTables},
 	} {
@@ -60,7 +62,7 @@ func TestHostileClients(t *testing.T) {
 			}
 			// On one loop, whatever holds up the loop holds up the bystander.
 			b := startBroker(t, slices.Concat([]string{"--loops", "1"}, smallLimits, scenario.flags)...)
-			b.watchMemory()
+			b.watchMemoryUpTo(cmp.Or(scenario.bound, memoryBound))
 			s := siege{b, b.connect(), max(crowd, 250)}
 			finish := s.startBystander()
 			scenario.play(s)
@@ -227,7 +229,7 @@ func (s siege) neverAck() {
 // letGoAtOnce requeues, and then acks, all its deliveries with one frame each, and
 // leaves with all its exclusive queues.
 func (s siege) letGoAtOnce() {
-	count, queues := s.crowd*s.crowd*4/5, s.crowd*s.crowd/50
+	count, queues := s.crowd*s.crowd, s.crowd*s.crowd/10
 	q, r := s.c.queue(), openRaw(s.t, s.uri)
 	openRaw(s.t, s.uri).stream(to(q), 16).publish(count)
 	for round, last := range []codec.Method{&codec.BasicNack{Multiple: true, Requeue: true}, &codec.BasicAck{Multiple: true}} {

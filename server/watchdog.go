@@ -16,6 +16,9 @@ const (
 	// its requests do, or up to tightReplyBytes while memory is tight.
 	maxReplyBytes   = 4 << 20
 	tightReplyBytes = 32 << 10
+	// requestsPerTurn of one connection are served before others get their turn. One
+	// read can hold ten thousand, each far more work than a publish.
+	requestsPerTurn = 512
 )
 
 var (
@@ -40,6 +43,8 @@ type Watchdog struct {
 	conn           *Conn
 	since          time.Time // it connected, or began to close
 	deliveredBytes int       // of the connection's queued output
+	requests       int       // since it last gave way
+	requestsAt     time.Time // the batch that those were in
 	phase          phase
 }
 
@@ -88,6 +93,23 @@ func (w *Watchdog) BackedUp() bool {
 		return false
 	}
 	w.conn.ParkUntilWritten()
+	return true
+}
+
+// GivesWay counts a request that is not a publish or an ack, or parks the connection
+// until the loop's next turn if it has made too many in this one.
+func (w *Watchdog) GivesWay() bool {
+	c := w.conn
+	if !w.requestsAt.Equal(c.Now()) {
+		w.requests, w.requestsAt = 0, c.Now()
+	}
+	if w.requests++; w.requests <= requestsPerTurn {
+		return false
+	}
+	w.requests = 0
+	turned := false
+	c.Loop().Post(func() { turned = true })
+	c.Park(func() bool { return turned }, nil)
 	return true
 }
 

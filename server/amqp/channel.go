@@ -59,6 +59,8 @@ func (ch *channel) handleMethod(payload []byte) error {
 	}
 	if settles, err := ch.settle(id, args); settles {
 		return err
+	} else if c.watchdog.GivesWay() {
+		return errAgain
 	}
 	m, err := c.decode(payload)
 	if err != nil {

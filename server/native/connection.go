@@ -140,6 +140,8 @@ func (c *connection) handle(h wire.Header, arguments []byte) error {
 		return c.open(h, arguments)
 	case ch == nil:
 		return fault(codec.ChannelError, "channel %d is not open", h.Channel)
+	case c.watchdog.GivesWay():
+		return errAgain
 	}
 	c.conn.Loop().Deliver()
 	return ch.handleRequest(h, arguments)
