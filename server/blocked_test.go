@@ -62,6 +62,39 @@ func TestDiskAlarmBlocksPublishersAndNotConsumers(t *testing.T) {
 	}
 }
 
+func TestMemoryAlarmLastsUntilSpillingCatchesUp(t *testing.T) {
+	t.Parallel()
+	const count, size = 1300, 60 << 10 // more than the budget
+	s := startStack(t, nil)
+	publisher, out := s.connect(t)
+	_, observer := s.connect(t)
+	notices, sent := publisher.NotifyBlocked(make(chan client.Blocking, 4)), make(chan error, 1)
+	func() {
+		s.disk.stuck.Lock()
+		defer s.disk.stuck.Unlock()
+		go func() {
+			var err error
+			for range count {
+				err = errors.Join(err, out.Publish("", "q", false, false, client.Publishing{Body: make([]byte, size)}))
+			}
+			sent <- err
+		}()
+		if got := await(t, notices); got != (client.Blocking{Active: true, Reason: "low on memory"}) {
+			t.Fatalf("got %+v", got)
+		}
+		if _, ok, err := observer.Get("q", true); !ok || ready(t, observer) >= count-1 || !s.core.Alarms().Memory {
+			t.Fatalf("a get found a message: %t, %v; the alarms are %+v", ok, err, s.core.Alarms())
+		}
+	}()
+	if got := await(t, notices); got.Active {
+		t.Fatalf("got %+v", got)
+	}
+	must(t, await(t, sent))
+	if n := ready(t, out); n != count-1 {
+		t.Errorf("%d messages are ready", n)
+	}
+}
+
 func TestAllowancesInADiskAlarmLetAcksThroughAndAreBounded(t *testing.T) {
 	t.Parallel()
 	const workers, size, allowed = 12, 900 << 10, 8 << 20

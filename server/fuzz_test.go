@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"testing"
@@ -142,14 +143,21 @@ func (s *stack) converse(t testing.TB, pieces [][]byte) []byte {
 	defer ends[0].Close()
 	conn, err := s.Attach(ends[1])
 	must(t, err)
-	for _, piece := range pieces {
-		s.onLoop(t, func() {
-			read := bytes.Clone(piece)
-			conn.Feed(read)
-			clear(read) // as the next read would, so that a view which was kept shows
-		})
+	lp, fed := s.core.Loops()[0], make(chan struct{})
+	var feed func()
+	feed = func() { // one piece in each turn of the loop
+		if len(pieces) == 0 {
+			close(fed)
+			return
+		}
+		read := bytes.Clone(pieces[0])
+		conn.Feed(read)
+		clear(read) // as the next read would, so that a view which was kept shows
+		pieces = pieces[1:]
+		lp.Post(feed)
 	}
-	s.onLoop(t, func() {})
+	lp.Post(feed)
+	await(t, fed)
 	_ = ends[0].(*net.UnixConn).CloseWrite() // the broker may have hung up first
 	must(t, ends[0].SetDeadline(time.Now().Add(patience)))
 	output, err := io.ReadAll(ends[0])
@@ -190,6 +198,11 @@ func checkOutput(output []byte) (methods []codec.MethodID, _ error) {
 	return methods, nil
 }
 
+func (s *stack) guest() broker.User {
+	user, _ := s.core.LoginCertified("guest", broker.Origin{Address: netip.IPv6Loopback()}).Result()
+	return user
+}
+
 // awaitIdle removes what a client has declared, and waits for all memory to come back.
 func (s *stack) awaitIdle(t testing.TB, idle broker.MemoryUse) {
 	t.Helper()
@@ -199,7 +212,14 @@ func (s *stack) awaitIdle(t testing.TB, idle broker.MemoryUse) {
 		}
 		return nil
 	})
-	s.onLoop(t, func() {})
+	s.onLoop(t, func() {
+		// Mostly these are all, and a new virtual host costs several commits.
+		if session, err := s.core.Loops()[0].OpenSession(s.guest(), "/", func(string) {}); err == nil {
+			_, _ = session.DeleteQueue("q", false, false)
+			_ = session.DeleteExchange("x", false)
+			session.Close()
+		}
+	})
 	if s.core.MemoryUse().Topology != idle.Topology {
 		must(t, s.core.DeleteVHost(t.Context(), "/"))
 		_, err := s.core.PutVHost(broker.VHostSpec{Name: "/"}, "guest")

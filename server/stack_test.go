@@ -4,6 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"path/filepath"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -48,10 +51,19 @@ type stack struct {
 	errors  errorLog
 }
 
-// A disk says that it is full when it is told to.
+// A disk says that it is full when it is told to, and opens no segment while stuck is locked.
 type disk struct {
 	vfs.OS
-	full atomic.Bool
+	full  atomic.Bool
+	stuck sync.RWMutex
+}
+
+func (d *disk) Open(path string) (vfs.File, error) {
+	if filepath.Ext(path) == ".seg" {
+		d.stuck.RLock()
+		defer d.stuck.RUnlock()
+	}
+	return d.OS.Open(path)
 }
 
 func (d *disk) FreeBytes(string) (int64, error) {
@@ -166,11 +178,15 @@ func consume(t testing.TB, ch *client.Channel) <-chan client.Delivery {
 // eventually polls a state whose change nothing announces.
 func eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(patience)
+	began := time.Now()
 	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
+		switch waited := time.Since(began); {
+		case waited > patience:
 			t.Fatalf("timed out: %v", err)
+		case waited > 200*time.Microsecond:
+			time.Sleep(100 * time.Microsecond)
+		default:
+			runtime.Gosched() // a sleep takes a millisecond, which is long for the fuzzer
 		}
-		time.Sleep(100 * time.Microsecond)
 	}
 }

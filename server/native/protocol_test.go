@@ -331,7 +331,8 @@ func FuzzConnection(f *testing.F) {
 		seed.frame(wire.TypeDeleteExchange, 1, &wire.DeleteExchange{Name: q}),
 		seed.frame(wire.TypeClose, 1, nil),
 	))
-	b := start(f)
+	// Syncs would take most of an execution's time.
+	b := startWith(f, leveret.Config{Temporary: true, Listen: "127.0.0.1:0", Loops: 1, Logger: slog.New(slog.DiscardHandler)})
 	f.Fuzz(func(t *testing.T, input []byte) {
 		p := dial(t, b)
 		p.ok(wire.TypeOpen, guest("/"))
