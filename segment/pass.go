@@ -128,6 +128,9 @@ func (p *pass) removeGarbage() error {
 	return nil
 }
 
+// carryAllowance is how much of the tails one checkpoint may carry forward.
+func (s *Store) carryAllowance() int { return int(s.cfg.JournalLimit / 16) }
+
 // advanceTails frees every tail from the journal batches before floor. Small
 // tails are carried forward, so that a checkpoint does not cost a file per log.
 func (s *Store) advanceTails(floor uint64) error {
@@ -135,7 +138,7 @@ func (s *Store) advanceTails(floor uint64) error {
 		return nil
 	}
 	behind := s.largestTails(func(l *Log) bool { return oldestBatch(l.journalSince(), floor) < floor })
-	allowance, blobs := int(s.cfg.JournalLimit/16), blobSources{}
+	allowance, blobs := s.carryAllowance(), blobSources{}
 	large := len(behind)
 	for ; large > 0 && behind[large-1].bytes <= min(maxCarryBytes, allowance); large-- {
 		allowance -= behind[large-1].bytes
@@ -152,7 +155,7 @@ func (s *Store) advanceTails(floor uint64) error {
 	for _, t := range behind[large:] {
 		l := t.log
 		l.mu.Lock()
-		small := l.tailSize <= maxCarryBytes
+		small := l.tailUsedBytes() <= maxCarryBytes
 		if small {
 			l.carryTail()
 		}

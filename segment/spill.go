@@ -61,6 +61,39 @@ func (s *Store) relieveMemory() error {
 	return nil
 }
 
+// restingTails are those of durable logs that nobody takes from. A checkpoint would
+// have to spill what it cannot carry of them, while publishers use up the journal.
+type restingTails struct {
+	tails []tailSize
+	bytes int
+}
+
+// note is called under the log's lock.
+func (r *restingTails) note(l *Log) {
+	if bytes := l.tailUsedBytes(); l.resting && l.journalSince() != 0 {
+		r.tails, r.bytes = append(r.tails, tailSize{l, bytes}), r.bytes+bytes
+	}
+}
+
+// spillResting spills a few of them ahead of that checkpoint, if they are too many.
+func (s *Store) spillResting() error {
+	const spillsPerTurn = 256
+	r, blobs := &s.resting, blobSources{}
+	for range spillsPerTurn {
+		if r.bytes <= s.carryAllowance() {
+			*r = restingTails{}
+			return nil
+		}
+		t := r.tails[0]
+		r.tails, r.bytes = r.tails[1:], r.bytes-t.bytes
+		if err := t.log.spill(blobs); err != nil {
+			return err
+		}
+	}
+	s.kick()
+	return nil
+}
+
 type tailSize struct {
 	log   *Log
 	bytes int
@@ -71,7 +104,7 @@ func (s *Store) largestTails(test func(*Log) bool) (tails []tailSize) {
 	for _, l := range s.allLogs() {
 		l.mu.Lock()
 		if l.tailSize > 0 && test(l) {
-			tails = append(tails, tailSize{l, l.tailSize})
+			tails = append(tails, tailSize{l, l.tailUsedBytes()})
 		}
 		l.mu.Unlock()
 	}

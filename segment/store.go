@@ -124,6 +124,7 @@ type Store struct {
 	givenUp      int    // spills and copies that found no room
 	scratch      []byte
 	compression  compression
+	resting      restingTails
 	garbage      // for the next pass
 }
 
@@ -246,6 +247,9 @@ func (s *Store) maintain(ticked bool) error {
 			return err
 		}
 	}
+	if err := s.spillResting(); err != nil {
+		return err
+	}
 	return s.compressNext()
 }
 
@@ -253,12 +257,14 @@ func (s *Store) maintain(ticked bool) error {
 // might free files.
 func (s *Store) lookAround() (promising bool) {
 	s.compression.reset(s.cfg.CPUs)
+	s.resting = restingTails{}
 	for _, l := range s.allLogs() {
 		l.mu.Lock()
 		l.dropIdleViews()
 		promising = promising || l.stirred && len(l.segments) > 0 || len(l.deadBlobs) > 0
 		cursor, moved := l.cursor.seq, l.cursor.seq-l.lastCursor
 		l.lastCursor, l.resting = cursor, moved == 0
+		s.resting.note(l)
 		l.mu.Unlock()
 		if s.cfg.CPUs > 0 {
 			s.compression.noteCold(l, cursor, moved)

@@ -149,6 +149,14 @@ func (l *Log) overflows() bool {
 		l.tailSize > backlogTailBytes && (len(l.segments) > backlogSegments || l.resting && l.cursor.seq == l.lastCursor)
 }
 
+// tailUsedBytes is tailSize without the room in the last chunk.
+func (l *Log) tailUsedBytes() int {
+	if n := len(l.tail); n > 0 {
+		return l.tailSize - l.tail[n-1].buf.Room()
+	}
+	return l.tailSize
+}
+
 // tailStart is the sequence number below which nothing is in the tail.
 func (l *Log) tailStart() uint64 {
 	if len(l.tail) == 0 {

@@ -165,7 +165,13 @@ func (j *Journal) closeBatch() {
 
 func (j *Journal) updateCongestion() {
 	j.congested.Store(j.err != nil || len(j.full) > maxFullBatches ||
-		j.files.liveBytes+int64(len(j.full))*batchBytes > j.cfg.LimitBytes*3/4)
+		j.files.liveBytes+int64(len(j.full))*batchBytes > j.cfg.LimitBytes-j.marginBytes())
+}
+
+// marginBytes are kept for acks, for tails that are carried, and for what has been
+// let in already.
+func (j *Journal) marginBytes() int64 {
+	return min(j.cfg.LimitBytes/4, j.cfg.LimitBytes/16+8*batchBytes)
 }
 
 func (j *Journal) syncLazily() {
