@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret/benchmarks/rig"
-	"github.com/leveretmq/leveret/codec"
 )
 
 // idle measures connections and empty queues, each on a new broker.
@@ -60,11 +59,21 @@ func queueNames(count int) (names []string) {
 func (b *bench) many() {
 	const perQueue, perSecond = 8, 20_000
 	names, broker := queueNames(b.scaled(50_000)), b.leveret()
-	var declares []codec.Method
-	for _, name := range names {
-		declares = append(declares, &codec.QueueDeclare{Queue: []byte(name), Durable: true})
+	const declarers = 50 // whose commits are shared
+	declared := make(chan error, declarers)
+	for i := range declarers {
+		l := b.connect(broker)
+		go func() {
+			declared <- caught(func() {
+				for ; i < len(names); i += declarers {
+					l.declare(names[i], "classic")
+				}
+			})
+		}()
 	}
-	check(b.connect(broker).client.CallEach(b.ctx, declares, &codec.QueueDeclareOk{}))
+	for range declarers {
+		check(<-declared)
+	}
 	var most rig.Usage
 	watched := func(work func()) string {
 		return b.beside(broker, func() {
