@@ -128,7 +128,7 @@ func openMeta(storage segment.Config) (*meta.DB, *meta.Topology, error) {
 	if info, err := os.Stat(path); (err != nil || info.Size() == 0) && segment.HasData(storage.FS, storage.Dir) {
 		return nil, nil, salvageable(fmt.Errorf("%s is missing or empty, but there are stored messages beside it", path))
 	}
-	segment.MakeRoomToStart(storage.FS, storage.Dir)
+	full := segment.MakeRoomToStart(storage.FS, storage.Dir)
 	open := meta.Open
 	if storage.FS == (vfs.Unsynced{}) {
 		open = meta.OpenUnsynced
@@ -136,6 +136,8 @@ func openMeta(storage segment.Config) (*meta.DB, *meta.Topology, error) {
 	db, topology, err := open(path)
 	if errors.Is(err, meta.ErrDamaged) {
 		err = salvageable(err)
+	} else if err != nil && full {
+		err = fmt.Errorf("%w; the disk is full, and a start needs a little room", err) // SQLite may not say so
 	}
 	return db, topology, err
 }

@@ -129,13 +129,25 @@ func fillUp(t *testing.T, dir string) (remove func()) {
 	return func() { must(t, os.Remove(hog.Name())) }
 }
 
+func (b *broker) awaitSpare() {
+	b.t.Helper()
+	eventually(b.t, func() error {
+		info, err := os.Stat(filepath.Join(b.dir, "spare"))
+		if err == nil && info.Size() < 12*mib {
+			return errors.New("the spare file is not whole")
+		}
+		return err
+	})
+}
+
 func TestConsumersCanFreeADiskThatAnotherProgramHasFilled(t *testing.T) {
-	const size, count = 50 * kib, 900
+	const size, count = 50 * kib, 700
 	b := brokerOn(t, smallDisk(t), "--disk-floor", "16MiB", "--journal-limit", "16MiB")
 	b.start()
 	c := b.connect()
 	q := c.durableQueue()
 	openRaw(t, b.uri).stream(to(q), size).publish(count)
+	b.awaitSpare()
 	fillUp(t, b.dir)
 	f := b.fill(q, amqp.Persistent, size, count)
 	f.awaitBlocked(t)
@@ -198,15 +210,40 @@ func TestLargeDeadLettersMoveOnAFullDisk(t *testing.T) {
 }
 
 func TestABrokerStartsOnADiskThatAnotherProgramHasFilled(t *testing.T) {
-	const size, count = 50 * kib, 900
+	const size, count = 50 * kib, 700
 	b := brokerOn(t, smallDisk(t), "--disk-floor", "16MiB", "--journal-limit", "16MiB")
 	b.start()
 	q := b.connect().durableQueue()
 	openRaw(t, b.uri).stream(to(q), size).publish(count)
+	b.awaitSpare()
 	b.stop()
 	fillUp(t, b.dir)
 	b.start()
 	f := b.fill(q, amqp.Persistent, size, count)
+	f.awaitBlocked(t)
+	f.drainBlocked(b.connect(), q, size, 0)
+	b.stop()
+}
+
+// Acks reach the journal only after the batches that are ahead of them.
+func TestConsumersCanFreeADiskThatFillsWhileBatchesAreOnTheirWay(t *testing.T) {
+	const size, count, burst = 50 * kib, 500, 150
+	b := brokerOn(t, smallDisk(t), "--disk-floor", "16MiB")
+	b.start()
+	c := b.connect()
+	q := c.durableQueue()
+	openRaw(t, b.uri).stream(to(q), size).publish(count)
+	b.awaitSpare()
+	tx := b.connect().transactional()
+	for id := count; id < count+burst; id++ {
+		must(t, tx.Publish("", q, false, false, amqp.Publishing{DeliveryMode: amqp.Persistent, Body: payload(uint64(id), size)}))
+	}
+	tx.roundTrip()
+	fillUp(t, b.dir)
+	committed := make(chan error)
+	go func() { committed <- tx.TxCommit() }()
+	must(t, receive(t, committed))
+	f := b.fill(q, amqp.Persistent, size, count+burst)
 	f.awaitBlocked(t)
 	f.drainBlocked(b.connect(), q, size, 0)
 	b.stop()

@@ -86,7 +86,7 @@ func (s *Store) runPass(kind passKind) error {
 		return err
 	}
 	s.clearTombstones(tombstones)
-	if slices.ContainsFunc(p.checkpoint.logs, func(l logState) bool { return len(l.segments) > 0 }) {
+	if slices.ContainsFunc(p.surveys, func(sv survey) bool { return sv.log.durable && len(sv.log.segments) > 0 }) {
 		return s.keepSpare()
 	}
 	return nil

@@ -9,6 +9,7 @@ package segment
 
 import (
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -20,8 +21,12 @@ import (
 // spaceRetryDelay is how often a write that waits for space looks again.
 const spaceRetryDelay = 100 * time.Millisecond
 
-// spareBytes is the size of the spare file, with segments of the default size.
-const spareBytes = defaultSegmentBytes / 2
+const (
+	// The spare file is so many sixteenths of a segment. Up to 8 MiB of it go to the
+	// journal batches that are on their way when the disk fills, since acks come after those.
+	spareParts = 24
+	spareBytes = spareParts * defaultSegmentBytes / 16
+)
 
 type space struct {
 	freeBytes atomic.Int64 // at the last look, less what has been spent since
@@ -132,12 +137,14 @@ func (s *Store) awaitBlobSpace(m *Message) (done func(), err error) {
 	}, nil
 }
 
-// MakeRoomToStart gives up a directory's spare file if the disk is all but full. It
-// comes before anything is written there.
-func MakeRoomToStart(fsys vfs.FS, dir string) {
-	if free, err := fsys.FreeBytes(dir); err == nil && free < spareBytes {
-		_ = fsys.RemoveAll(filepath.Join(dir, spareFile)) // if that fails, the first write will tell
+// MakeRoomToStart reports whether a directory's disk is all but full, and if so gives
+// up its spare file. It comes before anything is written there.
+func MakeRoomToStart(fsys vfs.FS, dir string) (full bool) {
+	if free, err := fsys.FreeBytes(dir); err != nil || free >= spareBytes {
+		return false
 	}
+	_ = fsys.RemoveAll(filepath.Join(dir, spareFile)) // if that fails, the first write will tell
+	return true
 }
 
 // Insist repeats a call for as long as it finds the disk full. That is safe for a
@@ -164,7 +171,8 @@ func (s *Store) keepSpare() error {
 	if s.LowOnSpace() || s.space.hasSpare.Swap(true) {
 		return nil
 	}
-	err := vfs.WriteFile(s.cfg.FS, filepath.Join(s.cfg.Dir, spareFile), make([]byte, s.cfg.SegmentBytes/2))
+	zeros := slices.Repeat([][]byte{make([]byte, s.cfg.SegmentBytes/16)}, spareParts)
+	err := vfs.WriteFile(s.cfg.FS, filepath.Join(s.cfg.Dir, spareFile), zeros...)
 	if vfs.IsFull(err) {
 		s.space.hasSpare.Store(false)
 		return nil
