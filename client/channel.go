@@ -30,13 +30,15 @@ func (c *Conn) Channel(ctx context.Context) (*Channel, error) {
 }
 
 // Close ends the channel's subscriptions, whose unacked deliveries go back to their
-// queues, and waits for the answers to its publishes. It does not wait for handlers.
-// What the channel has declared stays.
+// queues, and waits for the answers to its publishes. It does not wait for handlers,
+// so one may call it. What the channel has declared stays.
 func (ch *Channel) Close(ctx context.Context) (err error) {
 	n := ch.lane
 	n.conn.mu.Lock()
 	defer n.conn.mu.Unlock()
 	for s := range ch.subscriptions {
+		defer s.abort() // not yet, since ctx may be the handler's
+		s.abort = func() {}
 		s.lane.end(ErrClosed)
 	}
 	if n.link != nil {

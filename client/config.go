@@ -27,7 +27,7 @@ type Config struct {
 	// MaxBackoff is the longest pause between attempts to reconnect. The default is 5 s.
 	MaxBackoff time.Duration
 	// OnEvent is told what happens to the connection, perhaps from several goroutines.
-	// It must return quickly, and must not wait for the Conn.
+	// It must return quickly, and must not wait for the Conn, though it may Close it.
 	OnEvent func(Event)
 }
 

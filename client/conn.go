@@ -1,8 +1,10 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -15,10 +17,12 @@ const closeTimeout = 5 * time.Second
 // A Conn is a connection to a broker, which outlasts the sockets that it uses.
 type Conn struct {
 	settings
-	life       context.Context // ends with the Conn
-	endLife    context.CancelFunc
-	goroutines sync.WaitGroup
-	close      func() error
+	life            context.Context // ends with the Conn
+	endLife         context.CancelFunc
+	goroutines      sync.WaitGroup // all but those of subscriptions
+	handling        sync.WaitGroup // those
+	close           func() error
+	handlersTimeout time.Duration
 
 	mu         sync.Mutex
 	changed    chan struct{} // closed at the next change that anybody may wait for; nil if nobody does
@@ -29,6 +33,7 @@ type Conn struct {
 	lastNumber uint16
 	control    *lane // logs in, and declares again
 	handlers   int   // goroutines of subscriptions
+	closers    int   // calls of Close from handlers
 	topology   topology
 }
 
@@ -41,7 +46,7 @@ func Dial(ctx context.Context, address string, cfg Config) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Conn{settings: s, lanes: make(map[uint16]*lane), topology: newTopology()}
+	c := &Conn{settings: s, lanes: make(map[uint16]*lane), topology: newTopology(), handlersTimeout: closeTimeout}
 	c.life, c.endLife = context.WithCancel(context.Background())
 	c.close = sync.OnceValue(c.shutDown)
 	c.control, _ = c.addLane()
@@ -66,13 +71,33 @@ func (c *Conn) Err() error {
 	return c.err
 }
 
-// Close ends the subscriptions, waits for the answers to what has been published, and
-// hangs up. It returns once all handlers have, so a handler must not call it. An error
-// means that the broker has not said that it got everything.
-func (c *Conn) Close() error { return c.close() }
+// Close ends the subscriptions, gives their handlers up to 5 s to return, waits for the
+// answers to what has been published, and hangs up. An error means that the broker has
+// not said that it got everything. A handler may call it, and is then not waited for:
+// its delivery comes again, unless it has settled that first.
+func (c *Conn) Close() error {
+	// Only its stack tells whether the caller is on a goroutine that Close would wait for.
+	stack := debug.Stack()
+	if bytes.Contains(stack, []byte("leveret/client.(*Subscription).run(")) {
+		c.mu.Lock()
+		c.closers++
+		c.broadcast()
+		c.mu.Unlock()
+	}
+	err := c.close()
+	if !bytes.Contains(stack, []byte("leveret/client.(*settings).report(")) {
+		c.goroutines.Wait()
+	}
+	c.mu.Lock()
+	returned := c.handlers == 0
+	c.mu.Unlock()
+	if returned {
+		c.handling.Wait()
+	}
+	return err
+}
 
 func (c *Conn) shutDown() (err error) {
-	defer c.goroutines.Wait()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closing = true
@@ -82,9 +107,9 @@ func (c *Conn) shutDown() (err error) {
 		}
 	}
 	c.broadcast()
-	ctx, cancel := context.WithTimeout(c.life, closeTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), c.handlersTimeout)
 	defer cancel()
-	for c.handlers > 0 && c.wait(ctx) == nil { //nolint:revive // the waiting is all
+	for c.handlers > c.closers && c.wait(ctx) == nil { //nolint:revive // the waiting is all
 	}
 	if l := c.link; l != nil {
 		ctx, cancel := context.WithTimeout(c.life, closeTimeout)

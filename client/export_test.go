@@ -1,5 +1,7 @@
 package client
 
+import "time"
+
 // Cut closes the Conn's socket under it, and waits until it has noticed.
 func (c *Conn) Cut() {
 	c.mu.Lock()
@@ -17,3 +19,6 @@ func (ch *Channel) SetNextID(id uint32) {
 	defer ch.lane.conn.mu.Unlock()
 	ch.lane.firstID = id
 }
+
+// SetHandlersTimeout sets how long Close waits for handlers.
+func (c *Conn) SetHandlersTimeout(d time.Duration) { c.handlersTimeout = d }

@@ -74,7 +74,7 @@ func (ch *Channel) Subscribe(ctx context.Context, queue string, options Subscrib
 		return nil, err
 	}
 	c.handlers++
-	c.goroutines.Go(func() { s.run(handling, handler, options.ManualAck) })
+	c.handling.Go(func() { s.run(handling, handler, options.ManualAck) })
 	return s, nil
 }
 
