@@ -19,6 +19,7 @@ import (
 	"github.com/leveretmq/leveret/segment/vfs"
 	"github.com/leveretmq/leveret/server"
 	"github.com/leveretmq/leveret/server/amqp"
+	"github.com/leveretmq/leveret/server/native"
 )
 
 // patience bounds the wait for one event. Only a failing test uses it up.
@@ -41,7 +42,7 @@ func await[T any](t testing.TB, from <-chan T) (value T) {
 	return value
 }
 
-// A stack is a broker that speaks AMQP on one loop.
+// A stack is a broker that speaks both protocols on one loop.
 type stack struct {
 	*server.Server
 	core    *broker.Broker
@@ -95,7 +96,7 @@ func (l errorLog) Handle(_ context.Context, r slog.Record) error {
 	return nil
 }
 
-// startStack passes each connection's handler through wrap, which may be nil.
+// startStack passes each AMQP connection's handler through wrap, which may be nil.
 func startStack(t testing.TB, wrap func(server.Handler) server.Handler) *stack {
 	s := &stack{dir: t.TempDir(), errors: errorLog{slog.DiscardHandler, make(chan map[string]string, 16)}}
 	logger := slog.New(s.errors)
@@ -118,12 +119,12 @@ func startStack(t testing.TB, wrap func(server.Handler) server.Handler) *stack {
 	s.address = listener.Addr().String()
 	s.Server, err = server.Start(server.Config{
 		Broker: s.core, Listener: listener, Logger: logger, OnFailure: fail,
-		Protocol: func(c *server.Conn) server.Handler {
+		Protocol: native.Beside(func(c *server.Conn) server.Handler {
 			if wrap == nil {
 				return protocol(c)
 			}
 			return wrap(protocol(c))
-		},
+		}, logger),
 	})
 	must(t, err)
 	t.Cleanup(func() {
