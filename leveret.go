@@ -57,7 +57,7 @@ func Start(ctx context.Context, cfg Config) (*Broker, error) {
 func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	began := time.Now()
 	front := server.Config{
-		Logger: cfg.Logger, Identify: cfg.TLS.LoginFrom.of, OnFailure: b.fail,
+		Logger: cfg.Logger, Identify: cfg.TLS.LoginFrom.of, OnFailure: b.fail, Hasty: cfg.Temporary,
 		Protocol: native.Beside(amqp.Protocol(Version(), cfg.Logger), cfg.Logger),
 	}
 	// A mistake in these files should not have to wait for a long recovery.

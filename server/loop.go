@@ -136,11 +136,16 @@ func (lp *loop) hold() broker.Wait {
 	return func() bool { return !lp.work.Confirming() }
 }
 
-// dismiss is the second: clients are told, and read until they have answered.
+// dismiss is the second: clients are told, and are read again for their answers.
 func (lp *loop) dismiss() broker.Wait {
 	lp.holding = false
 	for c := range lp.conns {
 		c.Interrupt(c.handler.Dismiss)
 	}
+	return func() bool { return true }
+}
+
+// empty is the last: it waits for them to go.
+func (lp *loop) empty() broker.Wait {
 	return func() bool { return len(lp.conns) == 0 }
 }

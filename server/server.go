@@ -25,8 +25,9 @@ const (
 	tickInterval = 500 * time.Millisecond
 
 	// A stop waits this long for confirms, and then for clients to take their leave.
-	confirmsTimeout = 4 * time.Second
-	goodbyeTimeout  = 2 * time.Second
+	confirmsTimeout     = 4 * time.Second
+	goodbyeTimeout      = 2 * time.Second
+	hastyGoodbyeTimeout = 100 * time.Millisecond
 )
 
 // Config says what a Server serves.
@@ -41,6 +42,9 @@ type Config struct {
 	Identify func(*x509.Certificate) string
 	// Protocol returns the handler of a new connection.
 	Protocol func(*Conn) Handler
+	// Hasty is for a broker that keeps nothing. Clients' last acks do not matter then,
+	// so a stop hardly waits for one that stays silent.
+	Hasty bool
 	// OnFailure is called if a loop ends by itself.
 	OnFailure func(error)
 }
@@ -130,6 +134,11 @@ func (s *Server) Close() error {
 	s.accepting.Wait()
 	s.onEachLoop(confirmsTimeout, (*loop).hold)
 	s.onEachLoop(goodbyeTimeout, (*loop).dismiss)
+	patience := goodbyeTimeout
+	if s.cfg.Hasty {
+		patience = hastyGoodbyeTimeout
+	}
+	s.onEachLoop(patience, (*loop).empty)
 	s.stopTicks()
 	s.ticking.Wait()
 	return errors.Join(err, s.engine.stop())
