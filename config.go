@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
-	"testing"
 
 	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/internal/machine"
@@ -41,15 +40,14 @@ const (
 // Off is the value of Config.Listen that leaves TLS as the only way in.
 const Off = "off"
 
-// Config says how a broker runs. A zero field takes its default, and the zero Config
-// suits a test.
+// Config says how a broker runs. It needs either DataDir or Temporary, and any other
+// zero field takes its default. Config{Temporary: true} suits a test.
 type Config struct {
 	// DataDir is where the broker keeps everything. It is created if it is missing.
 	DataDir string
 	// Temporary takes the place of DataDir. The broker works in a new temporary
-	// directory, syncs nothing, and removes it all at Close. Under go test that is
-	// what an empty DataDir means. A program must ask for it, so that a setting which
-	// was left out cannot cost messages.
+	// directory, syncs nothing, and removes it all at Close. It must be asked for, so
+	// that a setting which was left out cannot cost messages.
 	Temporary bool
 	// Listen is the address for AMQP and the native protocol, or Off. With port 0 it
 	// gets a free one. The default is a free port of 127.0.0.1.
@@ -103,11 +101,9 @@ func (c Config) Validate() error {
 	return err
 }
 
-var underTest = testing.Testing()
-
 // resolve fills in the defaults, and checks the result.
 func (c Config) resolve() (_ Config, err error) {
-	if c.Temporary = c.Temporary || c.DataDir == "" && underTest; c.Temporary {
+	if c.Temporary {
 		c.Loops = cmp.Or(c.Loops, 1)
 	}
 	c.Listen = cmp.Or(c.Listen, freeLoopbackPort)

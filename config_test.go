@@ -6,18 +6,16 @@ import (
 	"testing"
 )
 
-func TestZeroConfigIsLocalAndWithinBounds(t *testing.T) {
-	c, err := Config{}.resolve()
+func TestTemporaryConfigIsLocalAndWithinBounds(t *testing.T) {
+	c, err := Config{Temporary: true}.resolve()
 	must(t, err)
-	if c.Listen != anyPort || !c.Temporary || c.HTTPListen != "" || c.TLS.Listen != "" || c.TLS.LoginFrom != DistinguishedName ||
+	if c.Listen != anyPort || c.HTTPListen != "" || c.TLS.Listen != "" || c.TLS.LoginFrom != DistinguishedName ||
 		c.Loops != 1 || c.MemoryBudget > maxDefaultMemoryBudget || c.Logger == nil {
 		t.Errorf("got %+v", c)
 	}
 }
 
-func TestAProgramMustAskForATemporaryBroker(t *testing.T) {
-	underTest = false
-	defer func() { underTest = true }()
+func TestATemporaryBrokerMustBeAskedFor(t *testing.T) {
 	if _, err := Start(t.Context(), Config{}); err == nil || !strings.Contains(err.Error(), "set DataDir, or Temporary") {
 		t.Errorf("got %v", err)
 	}
@@ -27,7 +25,7 @@ func TestAProgramMustAskForATemporaryBroker(t *testing.T) {
 func TestBadSettingIsNamed(t *testing.T) {
 	for want, c := range map[string]Config{
 		"number of loops":              {Loops: MaxLoops + 1},
-		"a temporary broker cannot":    {Temporary: true, DataDir: "data"},
+		"a temporary broker cannot":    {DataDir: "data"},
 		"memory budget":                {MemoryBudget: 1},
 		"journal limit":                {JournalLimit: -1},
 		"minimum of records":           {GCMinRecords: -1},
@@ -41,6 +39,7 @@ func TestBadSettingIsNamed(t *testing.T) {
 		"needs a client CA":            {TLS: TLSConfig{RequireClientCert: true}},
 		`"cn" is not`:                  {TLS: TLSConfig{LoginFrom: "cn"}},
 	} {
+		c.Temporary = true
 		if err := c.Validate(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}

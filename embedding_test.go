@@ -107,7 +107,7 @@ func TestCloseLeavesNothingThoughClientsAreConnected(t *testing.T) {
 	leaveNothing(t)
 	authority := testcert.NewAuthority(t)
 	cfg := testConfig(t, authority)
-	cfg.DataDir, cfg.Loops, cfg.MemoryBudget = "", 3, MinMemoryBudget
+	cfg.DataDir, cfg.Temporary, cfg.Loops, cfg.MemoryBudget = "", true, 3, MinMemoryBudget
 	b, err := Start(t.Context(), cfg)
 	must(t, err)
 	for _, addr := range []net.Addr{b.Addr(), b.TLSAddr(), b.HTTPAddr()} {
@@ -153,7 +153,7 @@ func TestBrokersOfOneProcessShareNothing(t *testing.T) {
 		for i := range 8 {
 			t.Run(fmt.Sprint(i), func(t *testing.T) {
 				t.Parallel()
-				b, err := Start(t.Context(), Config{Logger: silent})
+				b, err := Start(t.Context(), Config{Temporary: true, Logger: silent})
 				must(t, err)
 				defer func() { must(t, b.Close()) }()
 				for _, want := range []int{0, i} {
@@ -183,7 +183,7 @@ func TestFailedStartLeavesNothing(t *testing.T) {
 	} {
 		for _, dir := range []string{"", sound.DataDir} {
 			cfg := sound
-			cfg.DataDir = dir
+			cfg.DataDir, cfg.Temporary = dir, dir == ""
 			spoil(&cfg)
 			if _, err := Start(t.Context(), cfg); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
@@ -213,7 +213,7 @@ func TestContextBoundsOnlyTheStart(t *testing.T) {
 	leaveNothing(t)
 	for looks := 0; ; looks++ {
 		ctx, cancel := context.WithCancel(t.Context())
-		b, err := Start(&cancelAtLook{ctx, cancel, looks}, Config{Logger: silent})
+		b, err := Start(&cancelAtLook{ctx, cancel, looks}, Config{Temporary: true, Logger: silent})
 		if cancel(); errors.Is(err, context.Canceled) {
 			continue
 		}
@@ -245,7 +245,7 @@ func TestStartChangesNothingGlobal(t *testing.T) {
 	logging.SetDefaultLoggerAndFlusher(logger, flush)
 
 	before := globals()
-	b, err := Start(t.Context(), Config{HTTPListen: anyPort, Logger: silent})
+	b, err := Start(t.Context(), Config{Temporary: true, HTTPListen: anyPort, Logger: silent})
 	must(t, err)
 	defer b.Close()
 	if after := globals(); !slices.Equal(before, after) {
@@ -263,7 +263,7 @@ func TestStartChangesNothingGlobal(t *testing.T) {
 }
 
 func TestURLLogsIn(t *testing.T) {
-	b, err := Start(t.Context(), Config{FirstUser: "app@shop", FirstPassword: "p/a:s%s?", Logger: silent})
+	b, err := Start(t.Context(), Config{Temporary: true, FirstUser: "app@shop", FirstPassword: "p/a:s%s?", Logger: silent})
 	must(t, err)
 	defer b.Close()
 	_, _, err = work(b.URL())
@@ -292,8 +292,8 @@ func BenchmarkStart(b *testing.B) {
 			var start, use, stop time.Duration
 			var heap, goroutines int
 			for b.Loop() {
-				cfg := Config{Logger: silent}
-				if name == "durable" {
+				cfg := Config{Temporary: name != "durable", Logger: silent}
+				if !cfg.Temporary {
 					cfg.DataDir = b.TempDir()
 				}
 				heap, goroutines = heap-liveHeap(), goroutines-runtime.NumGoroutine()

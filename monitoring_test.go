@@ -43,7 +43,7 @@ func hasStatus(t *testing.T, login string, addr net.Addr, call string, want int)
 }
 
 func startMonitored(t *testing.T, cfg Config) *Broker {
-	cfg.HTTPListen, cfg.MetricsListen, cfg.Logger = anyPort, anyPort, silent
+	cfg.Temporary, cfg.HTTPListen, cfg.MetricsListen, cfg.Logger = cfg.DataDir == "", anyPort, anyPort, silent
 	b, err := Start(t.Context(), cfg)
 	must(t, err)
 	t.Cleanup(func() { must(t, b.Close()) })
@@ -235,7 +235,7 @@ func (h logHook) Write(line []byte) (int, error) {
 func TestABrokerIsLiveButNotReadyWhileItsDataIsOpened(t *testing.T) {
 	b, probes := &Broker{failed: make(chan struct{})}, 0
 	cfg, err := Config{
-		HTTPListen: anyPort, MetricsListen: anyPort, Definitions: filepath.Join(t.TempDir(), "definitions.json"),
+		Temporary: true, HTTPListen: anyPort, MetricsListen: anyPort, Definitions: filepath.Join(t.TempDir(), "definitions.json"),
 		Logger: slog.New(slog.NewTextHandler(logHook(func(line string) {
 			if strings.Contains(line, "imported definitions") { // which is part of the opening
 				probes++

@@ -28,7 +28,7 @@ func startBroker(t *testing.T) string {
 
 func start(t *testing.T, tls leveret.TLSConfig) *leveret.Broker {
 	t.Helper()
-	b, err := leveret.Start(t.Context(), leveret.Config{TLS: tls, Logger: slog.New(slog.DiscardHandler)})
+	b, err := leveret.Start(t.Context(), leveret.Config{Temporary: true, TLS: tls, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
