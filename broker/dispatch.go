@@ -23,7 +23,11 @@ func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
 	if q.quorum && len(q.logs) > 1 {
 		log.Follow(q.log(1 - level))
 	}
-	batch := log.Append(&p.Message)
+	m := &p.Message
+	if prompt && q.policyTTLMs != none {
+		m = p.stamped(q.policyTTLMs)
+	}
+	batch := log.Append(m)
 	if prompt {
 		q.deal(lp) // a consumer that is ready gets it, whatever the limits and its TTL
 		if q.trimUnwanted(); q.wantedSince == 0 && (q.limited() || q.maxPriority > 0) {

@@ -16,7 +16,7 @@ import (
 
 // Notes are what the broker knows of a message and does not show to consumers.
 const (
-	noteTTL     = "ttl"     // its expiration, in milliseconds
+	noteTTL     = "ttl"     // its expiration or its queue's policy's, in milliseconds
 	noteBCC     = "bcc"     // the routing keys of its BCC header
 	noteDeaths  = "deaths"  // how many leading entries of x-death the broker has written
 	noteRekeyed = "rekeyed" // present if its CC header no longer routes it
@@ -28,14 +28,17 @@ type envelope struct {
 }
 
 func (e *envelope) appendTo(b []byte) []byte {
-	if len(e.notes) == 0 {
-		b = append(b, 0)
-	} else {
-		b = append(binary.LittleEndian.AppendUint32(append(b, 1), uint32(len(e.notes))), e.notes...)
-	}
+	b = appendNotes(b, e.notes)
 	b = append(append(b, byte(len(e.exchange))), e.exchange...)
 	b = append(append(b, byte(len(e.key))), e.key...)
 	return append(b, e.properties...)
+}
+
+func appendNotes(b []byte, notes codec.Table) []byte {
+	if len(notes) == 0 {
+		return append(b, 0)
+	}
+	return append(binary.LittleEndian.AppendUint32(append(b, 1), uint32(len(notes))), notes...)
 }
 
 func cutNotes(b []byte) (notes codec.Table, rest []byte) {

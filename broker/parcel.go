@@ -46,6 +46,7 @@ type parcel struct {
 	segment.Message
 	priority uint8
 	queues   []*Queue
+	stamps   []stamp
 }
 
 // pack makes the loop's parcel, which has been routed, of its draft and a body.
@@ -53,7 +54,7 @@ func (lp *Loop) pack(body []byte, shared *buffer.Buffer) *parcel {
 	d, p := &lp.draft, &lp.parcel
 	d.sealed = d.appendTo(d.sealed[:0])
 	p.Set(lp.nowMs, d.decoded.DeliveryMode() == codec.Persistent, d.sealed, body, shared)
-	p.Timed, p.priority = d.timed, d.decoded.Priority()
+	p.Timed, p.priority, p.stamps = d.timed, d.decoded.Priority(), p.stamps[:0]
 	return p
 }
 

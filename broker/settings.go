@@ -39,7 +39,9 @@ type terms struct {
 	prompt              bool
 	overflow            overflow
 	requeueAtBack       bool
-	ttlMs, expiresMs    int64
+	ttlMs               int64 // of the argument, which holds for all its messages
+	policyTTLMs         int64 // if that is lower; it is stamped on messages as they arrive
+	expiresMs           int64
 	maxLength, maxBytes int64
 	deliveryLimit       int64
 	consumerTimeoutMs   int64
@@ -67,14 +69,17 @@ func (s *settings) terms(definition codec.Table) terms {
 	}
 	t := terms{
 		overflow: overflows[string(text("overflow"))],
-		ttlMs:    min(number("message-ttl"), maxMilliseconds), expiresMs: min(number("expires"), maxMilliseconds),
+		ttlMs:    intArgument(s.arguments, "x-message-ttl"), policyTTLMs: none, expiresMs: min(number("expires"), maxMilliseconds),
 		maxLength: number("max-length"), maxBytes: number("max-length-bytes"),
 		deliveryLimit: number("delivery-limit"), consumerTimeoutMs: number("consumer-timeout"),
 		deadLetterRoute: deadLetterRoute{
 			text("dead-letter-exchange"), text("dead-letter-routing-key"), string(text("dead-letter-strategy")) == "at-least-once",
 		},
 	}
-	t.prompt = t.ttlMs != none || t.limited()
+	if ttlMs := min(number("message-ttl"), maxMilliseconds); ttlMs != t.ttlMs {
+		t.policyTTLMs = ttlMs
+	}
+	t.prompt = t.ttlMs != none || t.policyTTLMs != none || t.limited()
 	t.requeueAtBack = t.deliveryLimit == none && (isNegative(s.arguments, "x-delivery-limit") || isNegative(definition, "delivery-limit"))
 	if mode := textArgument(definition, "overflow"); s.quorum && mode != nil { // the one text for which a policy wins
 		t.overflow = overflows[string(mode)]

@@ -153,6 +153,46 @@ func TestPolicyGivesTTLAndADeliveryLimit(t *testing.T) {
 	equal(t, "reason", dead.gets("poison").Headers["x-first-death-reason"], "delivery_limit")
 }
 
+// One message goes to all the queues, so each must have its own TTL in the journal.
+func TestMessageKeepsThePolicysTTLThatHeldWhenItArrived(t *testing.T) {
+	t.Parallel()
+	for _, end := range []string{"none", "stop", "crash"} {
+		b := startBroker(t)
+		u := b.management().tenant("").permitAll()
+		c := u.connect()
+		distant := fmt.Sprint(`"message-ttl":`, distantMillis)
+		for name, definition := range map[string]string{"shortened": distant, "lengthened": `"message-ttl":1`, "lifted": `"message-ttl":1`} {
+			c.persist("", c.declareAs(name), "front") // it has no TTL, so nothing behind it goes yet
+			u.setPolicy(name, name, definition)
+			c.bind(name, "amq.fanout", "")
+		}
+		c.bind(c.declareAs("new"), "amq.fanout", "")
+		c.persist("amq.fanout", "", "before")
+		u.setPolicy("new", "new", `"message-ttl":0`)
+		u.setPolicy("shortened", "shortened", `"message-ttl":0`)
+		u.setPolicy("lengthened", "lengthened", distant)
+		u.remove("policies/" + u.vhost + "/lifted")
+		c.persist("amq.fanout", "", "after")
+		if restart := map[string]func(){"stop": b.stop, "crash": b.crash}[end]; restart != nil {
+			restart()
+			b.start()
+			u.management = b.management()
+			c = u.connect()
+		}
+		clock := c.declareAs("clock", messageTTL(2))
+		c.persist("", clock, "tick")
+		c.awaitReady(clock, 0)
+		for q, bodies := range map[string][]string{
+			"new": {"before"}, "shortened": {"front", "before"}, "lengthened": {"front", "after"}, "lifted": {"front", "after"},
+		} {
+			for i := 0; end == "crash" && i < len(bodies); i++ {
+				bodies[i] += "*"
+			}
+			c.holds(q, bodies...)
+		}
+	}
+}
+
 func TestPolicyGivesAnExchangeAnAlternate(t *testing.T) {
 	t.Parallel()
 	u := manage(t).tenant("")
@@ -206,13 +246,14 @@ func TestPoliciesAndLimitsOutliveACrashAndReachABacklogOnDisk(t *testing.T) {
 	c = u.connect()
 	c.awaitReady("bytes", 10)
 	c.awaitReady("dead", count-10)
-	c.awaitReady("old", 0)
+	c.awaitReady("old", count)
 
 	b.crash()
 	b.start()
 	u.management = b.management()
 	c = u.connect()
 	c.awaitReady("bytes", 10)
+	c.awaitReady("old", count)
 	c.bind(c.declareAs("capped"), "amq.fanout", "")
 	c.publish("amq.direct", "", "a", "b")
 	c.holds("capped", "b")
