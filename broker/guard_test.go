@@ -34,7 +34,7 @@ func FuzzPatternAgreesWithRegexp(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text, name string) {
-		if p, err := compilePattern("read", text); err == nil && text != "" {
+		if p, err := compilePattern("read", text); err == nil && text != "" && p.except == nil {
 			if got := p.matches([]byte(name)); got != regexp.MustCompile(text).MatchString(name) {
 				t.Errorf("%q on %q: got %t", text, name, got)
 			}
@@ -42,9 +42,21 @@ func FuzzPatternAgreesWithRegexp(f *testing.F) {
 	})
 }
 
-func TestLookaheadIsRefusedByName(t *testing.T) {
-	if _, err := compilePattern("write", `^(?!amq\.).*`); err == nil || !strings.Contains(err.Error(), "negative lookahead") {
-		t.Errorf("got %v", err)
+func TestPermissionMayStartWithANegativeLookahead(t *testing.T) {
+	s := guardedSession(t, Permission{User: "u", VHost: "v", Write: `^(?!amq\.).*`})
+	if s.authorizePublish([]byte("amqp")) != nil || s.authorizePublish([]byte("amq.topic")) == nil || s.authorizePublish(nil) == nil {
+		t.Error("it must allow all but what starts with amq., as the default exchange does")
+	}
+}
+
+func TestPatternIsRefusedWithItsCause(t *testing.T) {
+	for text, cause := range map[string]string{
+		`a(?!b)`: "lookahead and lookbehind",
+		"(?:" + strings.Repeat("a?", 100) + "){1000}": "repeats written out",
+	} {
+		if _, err := compilePattern("write", text); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%.20s: got %v", text, err)
+		}
 	}
 }
 

@@ -4,10 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
-	"regexp/syntax"
 	"slices"
-	"strings"
 
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/meta"
@@ -16,7 +13,6 @@ import (
 // Limits on a policy, beside maxPatternBytes.
 const (
 	maxDefinitionBytes = 16 << 10
-	maxLookaheadBytes  = 2 << 10
 )
 
 // A Policy gives settings to the queues and exchanges whose names match its
@@ -36,7 +32,6 @@ type policy struct {
 	Policy
 	targets target
 	pattern pattern
-	except  *regexp.Regexp // may be nil
 }
 
 func (p Policy) compile() (_ *policy, err error) {
@@ -50,41 +45,13 @@ func (p Policy) compile() (_ *policy, err error) {
 	}
 	excluded, err := checkDefinition(p.Definition, p.Operator)
 	compiled.targets &^= excluded
-	return compiled, cmp.Or(CheckName("policy", p.Name), err, compiled.compilePattern())
-}
-
-func (p *policy) compilePattern() (err error) {
-	text := cmp.Or(p.Pattern, ".*") // unlike a permission's, an empty one matches everything
-	if except, rest, ok := cutLookahead(text); ok {
-		if p.except, err = regexp.Compile("^(?:" + except + ")"); err == nil {
-			text = "^" + rest
-		}
-	}
-	p.pattern, err = compilePattern("policy", text)
-	return err
-}
-
-// cutLookahead splits a pattern such as ^(?!amq\.).*, which many policies have and
-// RE2 cannot run, into what a name must not start with and the rest.
-func cutLookahead(text string) (except, rest string, ok bool) {
-	inner, ok := strings.CutPrefix(text, "^(?!")
-	for end := 0; ok && end < min(len(inner), maxLookaheadBytes); end++ {
-		if inner[end] != ')' {
-			continue
-		}
-		if _, err := syntax.Parse(inner[:end], syntax.Perl); err != nil {
-			continue // the parenthesis belongs to a group or a class, or is escaped
-		}
-		// The split is wrong if the rest repeats the lookahead, or has a choice that lies outside it.
-		tree, err := syntax.Parse("()"+inner[end+1:], syntax.Perl)
-		whole := err == nil && (tree.Op == syntax.OpCapture || tree.Op == syntax.OpConcat && tree.Sub[0].Op == syntax.OpCapture)
-		return inner[:end], inner[end+1:], whole
-	}
-	return "", "", false
+	var patternErr error
+	compiled.pattern, patternErr = compilePattern("policy", cmp.Or(p.Pattern, ".*")) // unlike a permission's, an empty one matches everything
+	return compiled, cmp.Or(CheckName("policy", p.Name), err, patternErr)
 }
 
 func (p *policy) matches(name string, kind target) bool {
-	return p.targets&kind != 0 && p.pattern.matches([]byte(name)) && (p.except == nil || !p.except.MatchString(name))
+	return p.targets&kind != 0 && p.pattern.matches([]byte(name))
 }
 
 func (p *policy) sameAs(o *policy) bool {
