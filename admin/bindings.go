@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/codec"
 )
@@ -56,7 +54,9 @@ func argumentsHash(arguments codec.Table) string {
 	if len(arguments) == 0 {
 		return ""
 	}
-	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint64(nil, xxhash.Sum64(arguments.Canonical())))
+	var h phash
+	h.table(arguments.Canonical())
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(nil, uint32(h)))
 }
 
 // ends returns those of the bindings that the path is about.

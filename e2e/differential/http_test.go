@@ -159,7 +159,7 @@ func TestChangesOverHTTPAreAnsweredAsByRabbitMQ(t *testing.T) {
 		"POST bindings/{v}/e/x/q/a%20b%2F%C3%A9 {} ~ location", "POST bindings/{v}/e/x/q/not {}", "POST bindings/{v}/e/not/q/q {}",
 		"POST bindings/{v}/e/amq.default/q/q {}", "GET "+b, "GET "+b+"/~", "GET "+b+"/a.%2523", "GET "+b+"/a.%23", "GET "+b+"/not",
 		"GET bindings/{v}/e/x/q/not", "GET bindings/{v}/e/amq.default/q/q/q", "GET bindings/{v}/e/x/e/y/k", "GET bindings/{v}-not",
-		"GET "+q+"q/bindings ~ properties_key", "GET "+x+"y/bindings/destination", "GET "+x+"x/bindings/source",
+		"GET "+q+"q/bindings", "GET "+x+"y/bindings/destination", "GET "+x+"x/bindings/source",
 		"GET "+x+"amq.default/bindings/source?sort=destination", "GET bindings/{v}?sort=routing_key&columns=routing_key",
 		"DELETE "+b+"/~", "DELETE "+b+"/~", "DELETE bindings/{v}/e/x/e/y/k", "DELETE bindings/{v}/e/amq.default/q/q/q",
 
