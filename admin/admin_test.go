@@ -111,9 +111,40 @@ func TestGuestNeedsALoopbackHostName(t *testing.T) {
 	for _, host := range []string{"localhost", "LOCALHOST:1", "127.0.0.1", "[::1]:15672"} {
 		s.answers("GET /api/whoami", "", 200, "guest", "Host: "+host)
 	}
-	for _, header := range []string{"Host: example.test", "Host: localhost.example.test", "X-Forwarded-For: 192.0.2.1", "Forwarded: for=x"} {
+	for _, header := range []string{"Host: example.test", "Host: localhost.example.test", "X-Forwarded-For: 192.0.2.1", "Forwarded: for=x", "X-Real-IP: 192.0.2.1"} {
 		s.answers("GET /api/whoami", "", 401, "Not_Authorized", header)
 	}
+}
+
+// A lateBody is sent only after something else has happened.
+type lateBody struct {
+	io.Reader
+	first func()
+}
+
+func (b lateBody) Read(p []byte) (int, error) {
+	b.first()
+	return b.Reader.Read(p)
+}
+
+func TestRequestThatPredatesAVHostGetsNoWayIntoIt(t *testing.T) {
+	s := attachedSite(t)
+	s.answers("PUT /api/users/ann", `{"password":"p","tags":"policymaker"}`, 201, "")
+	body := lateBody{strings.NewReader(`{"pattern":"","definition":{"max-length":0}}`), func() {
+		_, err := s.core.PutVHost(broker.VHostSpec{Name: "theirs"}, "guest")
+		must(t, err)
+	}}
+	r, w := httptest.NewRequest(http.MethodPut, "http://localhost/api/policies/theirs/p", body), httptest.NewRecorder()
+	r.SetBasicAuth("ann", "p")
+	if s.ServeHTTP(w, r); w.Code != http.StatusUnauthorized {
+		t.Errorf("got %d", w.Code)
+	}
+	s.answers("GET /api/policies/theirs", "", 200, "[]")
+}
+
+func TestFilterThatWouldGrowTooLargeIsRefused(t *testing.T) {
+	s := attachedSite(t)
+	s.answers("GET /api/queues?page=1&use_regex=true&name=("+strings.Repeat(".", 100)+")%7B1000%7D", "", 400, "")
 }
 
 func TestGuestNeedsALoopbackAddress(t *testing.T) {
@@ -150,7 +181,7 @@ func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 		{vhost, `{"default_queue_type":"stream"}`, "'stream' is not supported"},
 		{vhost, `{"tracing":true}`, "tracing"},
 		{vhost, `{"protected_from_deletion":true}`, "protected_from_deletion"},
-		{permission, writing(`^(?!amq\\.).*`), "negative lookahead"},
+		{permission, writing(`^a(?!b)`), "lookahead and lookbehind"},
 		{permission, writing("("), "invalid write pattern '('"},
 		{permission, writing(strings.Repeat("a", 16<<10+1)), "longer than"},
 	} {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 
 	"github.com/leveretmq/leveret/broker"
@@ -48,6 +49,8 @@ func crossSite(r *http.Request) bool {
 	return false
 }
 
+var proxyHeaders = []string{"Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP"}
+
 // origin says where a request comes from. A page can reach loopback under a name
 // that its own DNS answers for, and a proxy on loopback speaks for anybody.
 func origin(r *http.Request) broker.Origin {
@@ -55,7 +58,7 @@ func origin(r *http.Request) broker.Origin {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	address, _ := netip.ParseAddr(host)
 	local := address.IsLoopback() || strings.EqualFold(host, "localhost")
-	proxied := r.Header.Get("Forwarded") != "" || r.Header.Get("X-Forwarded-For") != ""
+	proxied := slices.ContainsFunc(proxyHeaders, func(name string) bool { return r.Header.Get(name) != "" })
 	return broker.Origin{Address: remote.Addr().Unmap(), Indirect: !local || proxied}
 }
 

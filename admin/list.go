@@ -3,13 +3,15 @@ package admin
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/leveretmq/leveret/broker"
 )
 
 const (
@@ -56,11 +58,11 @@ func (r *request) selection() (*selection, error) {
 			fmt.Sprintf("Invalid pagination parameters: page number %d, page size %s", s.page, cmp.Or(size, "undefined"))}
 	}
 	if name := r.query.Get("name"); name != "" && r.flag("use_regex") {
-		pattern, err := regexp.Compile("(?i)" + name)
+		pattern, err := broker.CompileRegexp("(?i)" + name)
 		if err != nil {
 			return nil, errPagination
 		}
-		s.wanted = pattern.MatchString
+		s.wanted = func(name string) bool { return r.ctx.Err() == nil && pattern.MatchString(name) }
 	} else if part := strings.ToLower(name); name != "" {
 		s.wanted = func(name string) bool { return strings.Contains(strings.ToLower(name), part) }
 	}
@@ -109,8 +111,8 @@ func compareRanks(x, y rank) int {
 	return x.index - y.index
 }
 
-// choose returns the selected items in a slice of its own.
-func (s shape[T]) choose(items []T, sel *selection) []T {
+// filter returns the items that have a wanted name, and leaves their slice as it is.
+func (s shape[T]) filter(items []T, sel *selection) []T {
 	sel.total = len(items)
 	if name := s.getter("name"); sel.wanted != nil {
 		items = slices.DeleteFunc(slices.Clone(items), func(item T) bool {
@@ -119,6 +121,11 @@ func (s shape[T]) choose(items []T, sel *selection) []T {
 		})
 	}
 	sel.filtered = len(items)
+	return items
+}
+
+// choose returns the selected page of the filtered items, in a slice of its own.
+func (s shape[T]) choose(items []T, sel *selection) []T {
 	from, to := 0, len(items)
 	if sel.page > 0 {
 		from = min(min(sel.page-1, sel.pages())*sel.pageSize, to)
@@ -163,9 +170,9 @@ func ranksBetween[T any](items []T, key func(T) any, from, to int) []rank {
 	return best
 }
 
-// list replies with a list. gather passes all its items, in their usual order, to
-// choose, and returns what that gave it, in a form that needs no lock.
-func (s shape[T]) list(r *request, gather func(choose func([]T) []T) ([]T, error)) (reply, error) {
+// list replies with a list. gather passes all its items, in their usual order, through
+// filter and choose, and returns what is left, in a form that needs no lock.
+func (s shape[T]) list(r *request, gather func(*selection) ([]T, error)) (reply, error) {
 	sel, err := r.selection()
 	if err != nil {
 		return reply{}, err
@@ -175,9 +182,9 @@ func (s shape[T]) list(r *request, gather func(choose func([]T) []T) ([]T, error
 			return reply{}, err
 		}
 	}
-	items, err := gather(func(all []T) []T { return s.choose(all, sel) })
+	items, err := gather(sel)
 	form := s.form(r.columns())
-	if err != nil {
+	if err = cmp.Or(err, context.Cause(r.ctx)); err != nil { // a filter gives up when the request's time is over
 		return reply{}, err
 	} else if len(items) > maxPageSize {
 		return found(stream(items, form)), nil
@@ -196,9 +203,9 @@ func (s shape[T]) list(r *request, gather func(choose func([]T) []T) ([]T, error
 
 // listAll is list for items that need no lock.
 func (s shape[T]) listAll(r *request, gather func() ([]T, error)) (reply, error) {
-	return s.list(r, func(choose func([]T) []T) ([]T, error) {
+	return s.list(r, func(sel *selection) ([]T, error) {
 		all, err := gather()
-		return choose(all), err
+		return s.choose(s.filter(all, sel), sel), err
 	})
 }
 

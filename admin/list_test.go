@@ -35,7 +35,7 @@ func TestAPageIsThatPartOfTheWholeSortedList(t *testing.T) {
 		if sel.page > 0 {
 			want = want[min((sel.page-1)*sel.pageSize, len(want)):min(sel.page*sel.pageSize, len(want))]
 		}
-		if got := fields.choose(items, &sel); !slices.Equal(got, want) {
+		if got := fields.choose(fields.filter(items, &sel), &sel); !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})

@@ -77,9 +77,17 @@ func (r *request) visibleQueues(c *broker.Census) []queueRow {
 }
 
 func listQueues(r *request) (reply, error) {
-	return r.queueShape().list(r, func(choose func([]queueRow) []queueRow) (rows []queueRow, _ error) {
+	s := r.queueShape()
+	return s.list(r, func(sel *selection) (rows []queueRow, _ error) {
+		if sel.wanted != nil { // a pattern can be slow, so others do not wait for it
+			r.broker.Inspect(func(c *broker.Census) { rows = slices.Clone(r.visibleQueues(c)) })
+			rows = s.filter(rows, sel)
+		}
 		r.broker.Inspect(func(c *broker.Census) {
-			rows = choose(r.visibleQueues(c))
+			if sel.wanted == nil {
+				rows = s.filter(r.visibleQueues(c), sel)
+			}
+			rows = s.choose(rows, sel)
 			for i, q := range rows {
 				rows[i] = new(*q)
 			}

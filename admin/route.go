@@ -128,6 +128,10 @@ func (s *Server) serveAPI(w http.ResponseWriter, r *request) (reply, error) {
 		return reply{}, err
 	}
 	answer, err := s.withBroker(r, func() (reply, error) {
+		// A client can hold its body back until a virtual host exists, or a permission has gone.
+		if err := who.check(r); err != nil {
+			return reply{}, err
+		}
 		answer, err := handle(r)
 		if err == nil && method == http.MethodGet {
 			return r.reshape(answer)
