@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -16,6 +17,7 @@ const (
 	maxSentences = 1000
 	// sentencesInError are in the text of a refusal.
 	sentencesInError = 20
+	plannedPerGlance = 128
 )
 
 // ImportOptions say how definitions are imported.
@@ -55,33 +57,64 @@ func abridged(sentences []string, limit int) []string {
 // while a queue or an exchange that exists must be the same. All of it happens in
 // one commit, or else none of it and the error is an *ImportRefusal.
 func (b *Broker) Import(ctx context.Context, d *Definitions, options ImportOptions) (ImportReport, error) {
-	p := newPlan(b, d)
-	users, rules, policies := p.prepareUsers(ctx, d.Users), p.prepareRules(d), p.preparePolicies(d.Policies)
+	prepared := newPlan(b, ImportReport{Ignored: d.Ignored, Skipped: d.Unsupported}, nil)
+	users, rules, policies := prepared.prepareUsers(ctx, d.Users), prepared.prepareRules(d), prepared.preparePolicies(d.Policies)
 	if err := context.Cause(ctx); err != nil {
 		return ImportReport{}, err
 	}
-	// The plan is made and carried out in one hold of the locks, so nothing can come between.
-	err := b.govern(func(changed policyChanges) ([]meta.Change, error) {
-		each(users, p.addUser)
-		each(d.VHosts, func(spec VHostSpec) { p.addVHost(spec, options.Creator) })
-		each(d.VHostLimits, p.addLimits)
-		each(rules, p.addRule)
-		each(policies, func(compiled *policy) { p.addPolicy(compiled, changed) })
-		each(d.Exchanges, p.addExchange)
-		each(d.Queues, p.addQueue)
-		each(d.Bindings, p.addBinding)
+	var p *plan
+	// draw makes the plan, and has guard run each of its looks at the broker.
+	draw := func(guard func(look func())) error {
+		p = newPlan(b, prepared.report, prepared.refused)
+		eachGuarded(guard, users, p.addUser)
+		eachGuarded(guard, d.VHosts, func(spec VHostSpec) { p.addVHost(spec, options.Creator) })
+		eachGuarded(guard, d.VHostLimits, p.addLimits)
+		eachGuarded(guard, rules, p.addRule)
+		eachGuarded(guard, policies, p.addPolicy)
+		eachGuarded(guard, d.Exchanges, p.addExchange)
+		eachGuarded(guard, d.Queues, p.addQueue)
+		eachGuarded(guard, d.Bindings, p.addBinding)
 		if len(p.report.Skipped) > 0 && !options.SkipUnsupported {
-			return nil, &ImportRefusal{abridged(p.report.Skipped, maxSentences)}
+			return &ImportRefusal{abridged(p.report.Skipped, maxSentences)}
 		}
-		if !options.DryRun {
+		return nil
+	}
+	// The plan is drawn while routing goes on. Only if the topology has changed
+	// meanwhile is it drawn again, in the hold of the locks in which it is carried out.
+	version := b.topologyVersion.Load()
+	err := draw(b.glance)
+	if err == nil && !options.DryRun {
+		err = b.govern(func(changed policyChanges) ([]meta.Change, error) {
+			if len(p.steps) > 0 && b.topologyVersion.Load() != version {
+				if err := draw(func(look func()) { look() }); err != nil {
+					return nil, err
+				}
+			}
+			p.changed = changed
 			b.commitTogether(func() { each(p.steps, func(step func()) { step() }) })
-		}
-		return nil, nil
-	})
+			return nil, nil
+		})
+	}
 	if err != nil {
 		return ImportReport{}, err
 	}
 	return p.finish(), nil
+}
+
+// glance lets a goroutine that is not a loop look briefly at topology and access.
+func (b *Broker) glance(look func()) {
+	b.readTopology(func(func()) {
+		b.access.mu.Lock()
+		defer b.access.mu.Unlock()
+		look()
+	})
+	runtime.Gosched()
+}
+
+func eachGuarded[T any](guard func(func()), list []T, use func(T)) {
+	for some := range slices.Chunk(list, plannedPerGlance) {
+		guard(func() { each(some, use) })
+	}
 }
 
 func each[T any](list []T, use func(T)) {
@@ -94,9 +127,10 @@ func each[T any](list []T, use func(T)) {
 // through stand-ins for what is new, and changes nothing until its steps are run.
 // No step can fail.
 type plan struct {
-	broker *Broker
-	steps  []func()
-	report ImportReport
+	broker  *Broker
+	steps   []func()
+	report  ImportReport
+	changed policyChanges // is set when the steps are run
 
 	users         map[string]bool   // that are new
 	vhosts        map[string]*vhost // stand-ins, which hold only the queues and exchanges that are new
@@ -114,14 +148,17 @@ type idleUse struct {
 	count int
 }
 
-func newPlan(b *Broker, d *Definitions) *plan {
-	return &plan{
+// newPlan starts from what has been ignored, skipped and refused so far.
+func newPlan(b *Broker, report ImportReport, refused map[objectName]bool) *plan {
+	p := &plan{
 		broker: b,
-		report: ImportReport{make(map[string]int), make(map[string]int), slices.Clone(d.Ignored), slices.Clone(d.Unsupported)},
+		report: ImportReport{make(map[string]int), make(map[string]int), slices.Clone(report.Ignored), slices.Clone(report.Skipped)},
 		users:  make(map[string]bool), vhosts: make(map[string]*vhost), rights: make(map[holder]rights),
 		ownQueueLimit: make(map[string]bool),
-		bindings:      make(map[binding]struct{}, len(d.Bindings)), refused: make(map[objectName]bool), idle: make(map[string]*idleUse),
+		bindings:      make(map[binding]struct{}), refused: make(map[objectName]bool), idle: make(map[string]*idleUse),
 	}
+	maps.Copy(p.refused, refused)
+	return p
 }
 
 // do adds a step, which creates or updates one object of a kind.

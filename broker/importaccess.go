@@ -216,7 +216,7 @@ func (p *plan) preparePolicies(policies []Policy) (prepared []*policy) {
 	return prepared
 }
 
-func (p *plan) addPolicy(compiled *policy, changed policyChanges) {
+func (p *plan) addPolicy(compiled *policy) {
 	v, err := p.vhost(compiled.VHost)
 	if err != nil {
 		p.skip(compiled.objectName(), err)
@@ -237,5 +237,5 @@ func (p *plan) addPolicy(compiled *policy, changed policyChanges) {
 	}
 	v.policies = v.policies.with(compiled)
 	kind := map[bool]string{false: "policies", true: "operator_policies"}[compiled.Operator]
-	p.store(kind, old == nil, func() []meta.Change { return []meta.Change{changed.put(p.broker.vhosts[v.name], compiled)} })
+	p.store(kind, old == nil, func() []meta.Change { return []meta.Change{p.changed.put(p.broker.vhosts[v.name], compiled)} })
 }
