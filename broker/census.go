@@ -2,6 +2,7 @@ package broker
 
 import (
 	"cmp"
+	"maps"
 	"runtime"
 	"slices"
 	"strings"
@@ -14,8 +15,10 @@ const (
 	// inspectedPerTurn objects are looked at in one hold of the topology lock, or
 	// in one turn of a loop.
 	inspectedPerTurn = 1024
-	// censusLifetime is how long a census is kept after its last use.
+	// censusLifetime is how long a census is kept after its last use, unless it has
+	// lastingQueues. Its next reader would wait too long for a new one.
 	censusLifetime = 3 * time.Minute
+	lastingQueues  = 10_000
 )
 
 // A Census is all the queues and exchanges, and the totals over them. It is kept
@@ -73,19 +76,31 @@ type censusKeeper struct {
 	expiry *time.Timer
 }
 
-// Inspect passes an up-to-date census to look, which must keep no pointer into it
-// and change nothing. Other calls wait meanwhile, but no loop does.
+// Inspect passes an up-to-date census to look, which must change nothing. Outside such a
+// call, only a QueueInfo's names may be read. Other calls wait meanwhile, but no loop does.
 func (b *Broker) Inspect(look func(*Census)) {
 	k := &b.keeper
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.census == nil {
 		k.census = &Census{broker: b, stocks: make(map[*vhost]*stock)}
-		k.expiry = time.AfterFunc(censusLifetime, k.drop)
+		k.expiry = time.AfterFunc(censusLifetime, k.expire)
 	}
 	k.expiry.Reset(censusLifetime)
 	k.census.update()
 	look(k.census)
+}
+
+// expire updates a census that it keeps, so that deleted queues are not held by it.
+func (k *censusKeeper) expire() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if c := k.census; c != nil && len(c.Queues) >= lastingQueues {
+		c.update()
+		k.expiry.Reset(censusLifetime)
+	} else {
+		k.census = nil
+	}
 }
 
 func (k *censusKeeper) drop() {
@@ -115,26 +130,25 @@ func (b *Broker) readTopology(read func(pace func())) {
 
 func (c *Census) update() {
 	c.nowMs = time.Now().UnixMilli()
+	for _, h := range c.stocks {
+		h.readyRate, h.unackedRate = 0, 0
+	}
 	c.updateRosters()
-	for v, h := range c.stocks {
-		if h.readyRate, h.unackedRate = 0, 0; h.Queues+h.Exchanges == 0 {
-			delete(c.stocks, v)
-		}
-	}
-	for i := range c.slots {
-		if s := &c.slots[i]; s.queue != nil && (s.moving || s.stirred.Load()) {
-			q, h := s.queue.queue, s.queue.stock
-			h.addQueue(s.queue, -1)
-			q.mu.Lock()
-			q.stirred.Store(false)
-			q.describe(s.queue, c.nowMs)
-			q.mu.Unlock()
-			h.addQueue(s.queue, 1)
-			h.readyRate += s.queue.Rates[Ready]
-			h.unackedRate += s.queue.Rates[Unacked]
-			s.moving = s.queue.IdleSince.IsZero()
-		}
-	}
+	maps.DeleteFunc(c.stocks, func(_ *vhost, h *stock) bool { return h.Queues+h.Exchanges == 0 })
+}
+
+// refresh reads a slot's queue again.
+func (c *Census) refresh(s *slot) {
+	q, h := s.queue.queue, s.queue.stock
+	h.addQueue(s.queue, -1)
+	q.mu.Lock()
+	q.stirred.Store(false)
+	q.describe(s.queue, c.nowMs)
+	q.mu.Unlock()
+	h.addQueue(s.queue, 1)
+	h.readyRate += s.queue.Rates[Ready]
+	h.unackedRate += s.queue.Rates[Unacked]
+	s.moving = s.queue.IdleSince.IsZero()
 }
 
 func (h *stock) addQueue(q *QueueInfo, sign int) {
@@ -153,11 +167,16 @@ func (c *Census) stockOf(v *vhost) *stock {
 	return c.stocks[v]
 }
 
-// updateRosters finds the queues and exchanges that have come and gone.
+// updateRosters finds the queues and exchanges that have come and gone, and reads the queues that are in use.
 func (c *Census) updateRosters() {
 	var queues rosterChange[*QueueInfo]
 	var exchanges rosterChange[*ExchangeInfo]
 	var arrivals []arrival
+	if c.slots == nil {
+		var count int
+		c.broker.readTopology(func(func()) { count = len(c.broker.endpoints) })
+		c.slots, arrivals = make([]slot, 0, count), make([]arrival, 0, count)
+	}
 	var some [inspectedPerTurn]*endpoint
 	for at, n := 0, len(some); n == len(some); at += n {
 		c.broker.readTopology(func(func()) { n = copy(some[:], c.broker.endpoints[at:]) }) // that list never shrinks
@@ -165,6 +184,9 @@ func (c *Census) updateRosters() {
 		for i, e := range some[:n] {
 			s := &c.slots[at+i]
 			if s.endpoint == e {
+				if s.queue != nil && (s.moving || s.stirred.Load()) {
+					c.refresh(s)
+				}
 				continue
 			}
 			if s.queue != nil {
@@ -187,7 +209,9 @@ func (c *Census) updateRosters() {
 	}
 	queues.come = c.admit(arrivals)
 	c.Queues = queues.apply(c.Queues, func(x, y *QueueInfo) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
-	c.Exchanges = exchanges.apply(c.Exchanges, func(x, y *ExchangeInfo) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
+	byName := func(x, y *ExchangeInfo) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) }
+	slices.SortFunc(exchanges.come, byName)
+	c.Exchanges = exchanges.apply(c.Exchanges, byName)
 }
 
 // An arrival is a queue that the census has not seen before.
@@ -205,9 +229,10 @@ func (c *Census) admit(arrivals []arrival) []*QueueInfo {
 		s := &c.slots[a.slot]
 		q := s.endpoint.queue
 		infos[i] = q.info()
-		s.queue, s.stirred, s.moving = infos[i], &q.stirred, true
+		s.queue, s.stirred = infos[i], &q.stirred
 		s.queue.stock = c.stockOf(q.vhost)
 		s.queue.stock.Queues++
+		c.refresh(s)
 	}
 	return infos
 }
@@ -219,6 +244,7 @@ func compareNames(vhost, name, otherVHost, otherName string) int {
 	return strings.Compare(name, otherName)
 }
 
+// A rosterChange has what has come in order.
 type rosterChange[T comparable] struct{ come, gone []T }
 
 // apply changes a sorted list, and looks inside as few of its items as it can.
@@ -230,7 +256,6 @@ func (r rosterChange[T]) apply(list []T, compare func(T, T) int) []T {
 		}
 		list = slices.DeleteFunc(list, func(item T) bool { return gone[item] })
 	}
-	slices.SortFunc(r.come, compare)
 	end := len(list)
 	list = append(list, r.come...)
 	for i, item := range slices.Backward(r.come) {
