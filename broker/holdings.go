@@ -62,7 +62,13 @@ func (s *Session) addConsumer(c *Consumer) {
 	s.hold(c.stateBytes())
 	if s.consumers++; s.consumers == 1 {
 		s.loop.broker.budget.consuming.Add(1)
-		s.fitRoom()
+		// In a crowd it starts with the least, until its socket has taken that. Otherwise
+		// the parts of those that come one after another would add up to far more than all.
+		size := s.loop.broker.fairRoom()
+		if size < sessionRoomBytes {
+			size = minSessionRoomBytes
+		}
+		s.setRoom(size)
 	}
 }
 
@@ -73,11 +79,14 @@ func (s *Session) removeConsumer(c *Consumer) {
 	}
 }
 
-// fitRoom sizes the session's room so that all rooms together are an eighth of the budget.
-func (s *Session) fitRoom() {
-	b := s.loop.broker
+// fairRoom is the size at which all sessions' rooms together are an eighth of the budget.
+func (b *Broker) fairRoom() int {
 	fair := b.cfg.Storage.MemoryBudget / 8 / max(b.budget.consuming.Load(), 1)
-	if size := int(min(max(fair, minSessionRoomBytes), sessionRoomBytes)); size != s.roomBytes {
+	return int(min(max(fair, minSessionRoomBytes), sessionRoomBytes))
+}
+
+func (s *Session) setRoom(size int) {
+	if size != s.roomBytes {
 		s.room.give(size-s.roomBytes, s.loop)
 		s.roomBytes = size
 	}
@@ -85,10 +94,9 @@ func (s *Session) fitRoom() {
 
 // fitRooms shrinks the rooms that were sized when fewer sessions consumed.
 func (lp *Loop) fitRooms() {
+	fair := lp.broker.fairRoom()
 	for _, s := range lp.sessions {
-		if s.consumers > 0 {
-			s.fitRoom()
-		}
+		s.setRoom(min(s.roomBytes, fair))
 	}
 }
 
@@ -110,7 +118,7 @@ func (s *Session) Written() {
 }
 
 func (s *Session) giveRoom() {
-	s.fitRoom()
+	s.setRoom(s.loop.broker.fairRoom())
 	s.room.give(s.withheldBytes, s.loop)
 	s.withheldBytes, s.withholding = 0, false
 }

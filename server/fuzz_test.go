@@ -130,8 +130,7 @@ func TestSeedsOfTheFuzzerReachDeliveriesConfirmsAndCommits(t *testing.T) {
 	}
 }
 
-// converse sends each piece as one read, hangs up, and returns all that came back.
-func (s *stack) converse(t testing.TB, pieces [][]byte) []byte {
+func socketPair(t testing.TB) (ours, theirs *net.UnixConn) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM, 0)
 	must(t, err)
 	var ends [2]net.Conn
@@ -140,8 +139,14 @@ func (s *stack) converse(t testing.TB, pieces [][]byte) []byte {
 		ends[i], err = net.FileConn(file)
 		must(t, errors.Join(err, file.Close()))
 	}
-	defer ends[0].Close()
-	conn, err := s.Attach(ends[1])
+	return ends[0].(*net.UnixConn), ends[1].(*net.UnixConn)
+}
+
+// converse sends each piece as one read, hangs up, and returns all that came back.
+func (s *stack) converse(t testing.TB, pieces [][]byte) []byte {
+	ours, theirs := socketPair(t)
+	defer ours.Close()
+	conn, err := s.Attach(theirs)
 	must(t, err)
 	lp, fed := s.core.Loops()[0], make(chan struct{})
 	var feed func()
@@ -158,9 +163,9 @@ func (s *stack) converse(t testing.TB, pieces [][]byte) []byte {
 	}
 	lp.Post(feed)
 	await(t, fed)
-	_ = ends[0].(*net.UnixConn).CloseWrite() // the broker may have hung up first
-	must(t, ends[0].SetDeadline(time.Now().Add(patience)))
-	output, err := io.ReadAll(ends[0])
+	_ = ours.CloseWrite() // the broker may have hung up first
+	must(t, ours.SetDeadline(time.Now().Add(patience)))
+	output, err := io.ReadAll(ours)
 	must(t, err)
 	return output
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	client "github.com/rabbitmq/amqp091-go"
 
@@ -31,18 +32,20 @@ func (l slowLink) Read(p []byte) (int, error) {
 // Workers that are busy do not read. What waits for them is far more than the budget
 // has room for, yet the publisher goes on and nobody is closed.
 func TestBusyConsumersOfLargeBodiesHoldUpNobody(t *testing.T) {
-	for _, load := range []struct{ workers, size, count int }{{12, 6 << 20, 14}, {24, 900 << 10, 160}} {
+	for _, load := range []struct{ workers, size, count int }{{12, 6 << 20, 14}, {30, 900 << 10, 40}} {
 		t.Run(strconv.Itoa(load.size), func(t *testing.T) {
 			s := startStack(t, nil)
 			_, out := s.connect(t)
 			must(t, out.Confirm(false))
 			body, bodies := bytes.Repeat([]byte("0123456789abcde"), load.size/15), make(chan bool, load.count)
 			var pause sync.RWMutex
+			dial := func(string, string) (net.Conn, error) {
+				ours, theirs := socketPair(t) // which buffers far less than TCP on loopback
+				_, err := s.Attach(theirs)
+				return slowLink{ours, &pause}, err
+			}
 			for range load.workers {
-				conn, err := client.DialConfig("amqp://guest:guest@"+s.address, client.Config{Dial: func(network, address string) (net.Conn, error) {
-					socket, err := net.Dial(network, address)
-					return slowLink{socket, &pause}, err
-				}})
+				conn, err := client.DialConfig("amqp://guest:guest@"+s.address, client.Config{Heartbeat: time.Minute, Dial: dial})
 				must(t, err)
 				t.Cleanup(func() { _ = conn.Close() })
 				ch, err := conn.Channel()
@@ -71,6 +74,40 @@ func TestBusyConsumersOfLargeBodiesHoldUpNobody(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestManyConsumersWithFullSocketsAreNotClosed(t *testing.T) {
+	const consumers, count = 100, 30_000
+	s := startStack(t, nil)
+	_, ch := s.connect(t)
+	for range count {
+		publish(t, ch, string(make([]byte, 1000)))
+	}
+	ready(t, ch)
+	for range consumers {
+		ours, theirs := socketPair(t)
+		t.Cleanup(func() { ours.Close() })
+		must(t, theirs.SetWriteBuffer(4<<10))
+		_, err := s.Attach(theirs)
+		must(t, err)
+		_, err = ours.Write(append(handshake(), on(1, &codec.BasicConsume{Queue: []byte("q"), NoAck: true})...))
+		must(t, err)
+	}
+	allConsume := func() error {
+		q, err := ch.QueueDeclarePassive("q", false, false, false, false, nil)
+		if err == nil && q.Consumers != consumers {
+			return fmt.Errorf("there are %d consumers", q.Consumers)
+		}
+		return err
+	}
+	eventually(t, allConsume)
+	eventually(t, func() error {
+		if taken := count - ready(t, ch); taken < consumers*30 {
+			return fmt.Errorf("only %d messages have been taken", taken)
+		}
+		return nil
+	})
+	must(t, allConsume())
 }
 
 func TestSegmentsThatAreCutShortDuringDeliveryCostOnlyTheirMessages(t *testing.T) {
@@ -108,12 +145,12 @@ func TestSegmentsThatAreCutShortDuringDeliveryCostOnlyTheirMessages(t *testing.T
 }
 
 func TestConnectionWithAllTheUnackedThatItMayHaveCanOpenChannels(t *testing.T) {
-	const count = 300_000
-	s := startStack(t, nil)
+	const count = 40_000
+	s := startStackWithin(t, 8<<20, nil)
 	conn, ch := s.connect(t)
 	s.converse(t, [][]byte{handshake(), bytes.Repeat(message("", "q", codec.PropertyValues{}, 0), count)})
 	deliveries := consume(t, ch)
-	for range 215_000 { // which is within its part of the share
+	for range 28_000 { // which is within its part of the share
 		await(t, deliveries)
 	}
 	_, err := conn.Channel()

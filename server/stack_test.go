@@ -98,6 +98,10 @@ func (l errorLog) Handle(_ context.Context, r slog.Record) error {
 
 // startStack passes each AMQP connection's handler through wrap, which may be nil.
 func startStack(t testing.TB, wrap func(server.Handler) server.Handler) *stack {
+	return startStackWithin(t, 64<<20, wrap)
+}
+
+func startStackWithin(t testing.TB, budget int64, wrap func(server.Handler) server.Handler) *stack {
 	s := &stack{dir: t.TempDir(), errors: errorLog{slog.DiscardHandler, make(chan map[string]string, 16)}}
 	logger := slog.New(s.errors)
 	fail := func(err error) { logger.Error("the broker has failed", "error", err) }
@@ -108,7 +112,7 @@ func startStack(t testing.TB, wrap func(server.Handler) server.Handler) *stack {
 	var err error
 	s.core, err = broker.Open(broker.Config{Loops: 1, OnFailure: fail, Storage: segment.Config{
 		FS: fs, Dir: s.dir, Pool: new(buffer.Pool), Logger: logger, DiskFloor: diskFloor,
-		MemoryBudget: 64 << 20, JournalLimit: 16 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
+		MemoryBudget: budget, JournalLimit: 16 << 20, GCMinRecords: 1000, GCDeadRatio: 0.5,
 	}})
 	must(t, err)
 	var config net.ListenConfig
