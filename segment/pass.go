@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"errors"
 	"maps"
 	"slices"
 )
@@ -111,8 +112,7 @@ func (p *pass) whileSpilling(work func() error) error {
 			return err
 		case <-s.kicks:
 			if err := s.relieveMemory(); err != nil {
-				<-done
-				return err
+				return errors.Join(err, <-done)
 			}
 			s.cfg.OnProgress()
 		}

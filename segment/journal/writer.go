@@ -38,7 +38,10 @@ func (j *Journal) run() {
 	defer syncer.Wait()
 	if j.cfg.WriteAhead {
 		syncer.Go(func() {
-			for j.awaitUnsynced() && j.advance(w.sync(time.Now())) {
+			for j.awaitUnsynced() {
+				if !j.advance(w.sync(time.Now())) {
+					return
+				}
 			}
 		})
 	}

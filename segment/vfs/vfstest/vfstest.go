@@ -34,7 +34,7 @@ func New() *FS { return &FS{root: newFolder()} }
 // of what it should have saved.
 type Hook func(op, path string) error
 
-// ErrSkip, from a Hook, makes a call succeed without doing anything.
+// ErrSkip is for a Hook to make a call succeed without doing anything.
 var ErrSkip = errors.New("the call is skipped")
 
 // SetHook replaces the hook. It may be nil.
