@@ -57,7 +57,7 @@ func queueNames(count int) (names []string) {
 
 // many gives each of fifty thousand queues enough messages to have a file.
 func (b *bench) many() {
-	const perQueue, perSecond = 8, 20_000
+	const perQueue, perSecond = 4, 50<<10
 	names, broker := queueNames(b.scaled(50_000)), b.leveret()
 	const declarers = 50 // whose commits are shared
 	declared := make(chan error, declarers)
@@ -88,11 +88,20 @@ func (b *bench) many() {
 	}
 
 	publisher, body := b.connect(broker).confirming(), noise(1024)
-	row(fmt.Sprintf("Round trips while %d queues get %d KiB each, at %d messages a second", len(names), perQueue, perSecond), watched(func() {
-		const step = perSecond / 100
-		for sent, start := 0, time.Now(); sent < perQueue*len(names); sent += step {
-			time.Sleep(time.Until(start.Add(time.Duration(sent) * time.Second / perSecond)))
-			publisher.publish(min(step, perQueue*len(names)-sent), body, names[sent%len(names):]...)
+	var filled float64
+	trips := watched(func() { filled = rate(perQueue*len(names), func() { publisher.publish(perQueue*len(names), body, names...) }) })
+	row(fmt.Sprintf("Round trips while %d queues get %d KiB each, in turn and at full speed", len(names), perQueue), trips, fmt.Sprintf("the fill: %.0f/s", filled))
+	time.Sleep(10 * time.Second) // for the last checkpoint of that
+
+	busy := b.connect(broker)
+	busy.declare("busy", "classic")
+	busy.subscribe(window, "busy")
+	row(fmt.Sprintf("Round trips after that, beside %d MiB a second that force checkpoints", perSecond>>10), watched(func() {
+		const steps, step = 1000, perSecond / 100
+		for i, start := 0, time.Now(); i < b.scaled(steps); i++ {
+			time.Sleep(time.Until(start.Add(time.Duration(i) * time.Second / 100)))
+			publisher.publish(step, body, "busy")
+			busy.consume(step, true)
 		}
 	}), "")
 	b.hangUp()
@@ -100,7 +109,7 @@ func (b *bench) many() {
 	row("Start again", timed(func() { check(broker.Restart(b.ctx)) }).String(), "")
 	consumer := b.connect(broker).subscribe(perQueue, names...)
 	var drained float64
-	trips := watched(func() { drained = rate(perQueue*len(names), func() { consumer.consume(perQueue*len(names), false) }) })
+	trips = watched(func() { drained = rate(perQueue*len(names), func() { consumer.consume(perQueue*len(names), false) }) })
 	row("Round trips while they are all drained at once", trips, fmt.Sprintf("the drain: %.0f/s", drained))
 	row("The most that it held", fmt.Sprintf("%d descriptors, %d mappings, %s", most.Descriptors, most.Mappings, mib(most.HeapBytes)), "")
 }
