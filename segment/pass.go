@@ -4,6 +4,8 @@ import (
 	"errors"
 	"maps"
 	"slices"
+
+	"github.com/leveretmq/leveret/segment/journal"
 )
 
 // maxCarryBytes is the largest tail that is journaled again rather than spilled.
@@ -65,7 +67,9 @@ func (s *Store) runPass(kind passKind) error {
 	// Every entry before this batch has changed its log by the time of the survey.
 	p := pass{store: s, kind: kind, checkpoint: checkpoint{batch: s.journal.Position(), clean: kind == lastPass}}
 	p.garbage, s.garbage = s.garbage, garbage{}
-	for _, l := range s.allLogs() {
+	logs := s.allLogs()
+	p.surveys = make([]survey, 0, len(logs))
+	for _, l := range logs {
 		p.survey(l)
 	}
 	p.mustSave = p.mustSave || kind != routinePass || min(floor, p.checkpoint.batch) > s.covered
@@ -152,7 +156,15 @@ func (s *Store) advanceTails(floor uint64) error {
 	if s.givenUp > before {
 		return nil // carrying would free nothing, and take from a disk that is full
 	}
+	carried := 0
 	for _, t := range behind[large:] {
+		// All at once, they would fill the batches that publishers wait for.
+		if carried += t.bytes; carried > journal.MaxMessageBytes {
+			if err := s.journal.Flush(); err != nil {
+				return err
+			}
+			carried = 0
+		}
 		l := t.log
 		l.mu.Lock()
 		small := l.tailUsedBytes() <= maxCarryBytes

@@ -61,8 +61,8 @@ func (s *Store) relieveMemory() error {
 	return nil
 }
 
-// restingTails are those of durable logs that nobody takes from. A checkpoint would
-// have to spill what it cannot carry of them, while publishers use up the journal.
+// restingTails are those of durable logs that nobody takes from. Each checkpoint
+// would carry them again, or spill them all while publishers use up the journal.
 type restingTails struct {
 	tails []tailSize
 	bytes int
@@ -75,12 +75,12 @@ func (r *restingTails) note(l *Log) {
 	}
 }
 
-// spillResting spills a few of them ahead of that checkpoint, if they are too many.
+// spillResting spills a few of them ahead of that checkpoint, unless they are next to nothing.
 func (s *Store) spillResting() error {
 	const spillsPerTurn = 256
 	r, blobs := &s.resting, blobSources{}
 	for range spillsPerTurn {
-		if r.bytes <= s.carryAllowance() {
+		if r.bytes <= s.carryAllowance()/16 {
 			*r = restingTails{}
 			return nil
 		}
