@@ -46,7 +46,8 @@ func (q *Queue) releaseDue(lp *Loop) {
 		}
 		_, status := q.logs[0].Peek(func(h segment.Head) bool {
 			var properties codec.Properties
-			new(envelope).open(h.Envelope, &properties)
+			_, _, raw := OpenEnvelope(h.Envelope)
+			_ = properties.Decode(raw)
 			q.delays.push(delay{due: h.Time + delayOf(&properties), seq: h.Seq})
 			return true
 		})

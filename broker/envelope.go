@@ -2,11 +2,14 @@ package broker
 
 // An envelope is what a log keeps beside a body.
 //
-//	u8   1 if there are notes, else 0
-//	u32  length of the notes, and the notes, as an AMQP table; only if there are any
+//	u8   0 for no head, 1 for a head of notes, 2 for a head of an id and notes
+//	u32  length of the head, and the head; only if there is one
 //	u8   length of the exchange's name, and the name
 //	u8   length of the routing key, and the key
 //	     the properties, as in an AMQP content header
+//
+// Notes are an AMQP table. The id is one that the broker gave, as two u64, and the
+// properties then lack message-id.
 
 import (
 	"encoding/binary"
@@ -22,26 +25,46 @@ const (
 	noteRekeyed = "rekeyed" // present if its CC header no longer routes it
 )
 
+const withID = 2 // an envelope's first byte
+
 type envelope struct {
 	notes                     codec.Table
 	exchange, key, properties []byte
 }
 
-func (e *envelope) appendTo(b []byte) []byte {
-	b = appendNotes(b, e.notes)
+func (e *envelope) appendTo(b []byte) []byte { return e.appendRest(appendHead(b, e.notes)) }
+
+func (e *envelope) appendRest(b []byte) []byte {
 	b = append(append(b, byte(len(e.exchange))), e.exchange...)
 	b = append(append(b, byte(len(e.key))), e.key...)
 	return append(b, e.properties...)
 }
 
-func appendNotes(b []byte, notes codec.Table) []byte {
+func appendHead(b []byte, notes codec.Table) []byte {
 	if len(notes) == 0 {
 		return append(b, 0)
 	}
 	return append(binary.LittleEndian.AppendUint32(append(b, 1), uint32(len(notes))), notes...)
 }
 
-func cutNotes(b []byte) (notes codec.Table, rest []byte) {
+func appendHeadWithID(b []byte, id uuid, notes codec.Table) []byte {
+	b = id.appendTo(binary.LittleEndian.AppendUint32(append(b, withID), uint32(uuidBytes+len(notes))))
+	if len(notes) == 0 { // even an empty copy is a call
+		return b
+	}
+	return append(b, notes...)
+}
+
+// appendRenoted appends a stored envelope, with other notes.
+func appendRenoted(b, stored []byte, notes codec.Table) []byte {
+	_, rest := cutHead(stored)
+	if stored[0] == withID {
+		return append(appendHeadWithID(b, idOf(stored), notes), rest...)
+	}
+	return append(appendHead(b, notes), rest...)
+}
+
+func cutHead(b []byte) (head, rest []byte) {
 	if b[0] == 0 {
 		return nil, b[1:]
 	}
@@ -49,20 +72,48 @@ func cutNotes(b []byte) (notes codec.Table, rest []byte) {
 	return b[5:end], b[end:]
 }
 
-// OpenEnvelope returns the parts of a record's envelope that a consumer sees.
+func notesOf(b []byte) codec.Table {
+	head, _ := cutHead(b)
+	if b[0] == withID {
+		return head[uuidBytes:]
+	}
+	return head
+}
+
+func idOf(b []byte) uuid { return readUUID(b[5:]) }
+
+// Spell returns an envelope whose properties have the id that the broker gave, if it did.
+func (s *Speller) Spell(b []byte) []byte {
+	if b[0] != withID {
+		return b
+	}
+	return s.rewrite(b)
+}
+
+func (s *Speller) rewrite(b []byte) []byte {
+	var split codec.SplitProperties
+	exchange, key, properties := OpenEnvelope(b)
+	_ = split.Split(properties) // they were checked when they arrived
+	e := envelope{notes: notesOf(b), exchange: exchange, key: key}
+	s.envelope = split.AppendWithID(e.appendTo(s.envelope[:0]), s.text(idOf(b)))
+	return s.envelope
+}
+
+// OpenEnvelope returns the parts of a record's envelope that a consumer sees. They have
+// an id that the broker gave only after [Speller.Spell].
 func OpenEnvelope(b []byte) (exchange, routingKey, properties []byte) {
-	_, b = cutNotes(b)
+	_, b = cutHead(b)
 	keyAt := 1 + int(b[0])
 	propertiesAt := keyAt + 1 + int(b[keyAt])
 	return b[1:keyAt], b[keyAt+1 : propertiesAt], b[propertiesAt:]
 }
 
-// open reads a stored envelope, and decodes its properties, which were checked
-// when they arrived.
-func (e *envelope) open(b []byte, properties *codec.Properties) {
-	e.notes, _ = cutNotes(b)
-	e.exchange, e.key, e.properties = OpenEnvelope(b)
-	_ = properties.Decode(e.properties)
+// open makes the draft of a stored envelope, whose properties were checked when they arrived.
+func (d *draft) open(b []byte) {
+	b = d.speller.Spell(b)
+	d.id, d.notes = uuid{}, notesOf(b)
+	d.exchange, d.key, d.properties = OpenEnvelope(b)
+	_ = d.decoded.Decode(d.properties)
 }
 
 func arrayField(t codec.Table, name string) codec.Array {

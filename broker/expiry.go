@@ -47,7 +47,7 @@ func (q *Queue) deadline(h *segment.Head) int64 {
 	if q.ttlMs != none {
 		deadline = h.Time + q.ttlMs
 	}
-	if notes, _ := cutNotes(h.Envelope); notes != nil {
+	if notes := notesOf(h.Envelope); len(notes) > 0 {
 		if ttl := intArgument(notes, noteTTL); ttl != none {
 			deadline = min(deadline, h.Time+ttl)
 		}

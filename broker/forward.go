@@ -260,7 +260,7 @@ func (q *Queue) endRound(round []doomed, lp *Loop) {
 // redirect returns the loop's parcel, made of a message that leaves the queue.
 func (q *Queue) redirect(r *Record, why cause, route *deadLetterRoute, lp *Loop) *parcel {
 	d := &lp.draft
-	d.open(r.Envelope, &d.decoded)
+	d.open(r.Envelope)
 	d.bcc = arrayField(d.notes, noteBCC)
 	if why == delayOver {
 		q.undelay(lp)

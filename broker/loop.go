@@ -53,6 +53,7 @@ type Loop struct {
 	death     deathSpace
 	round     []doomed
 	counted   []byte // envelopes with their delivery counts
+	speller   Speller
 	ranges    segment.Ranges
 	tasks     []func()
 

@@ -106,7 +106,7 @@ func (m *hashMatcher) match(d *draft, matches *router.Matches) {
 	value := d.key
 	switch {
 	case m.property == "message_id":
-		value = d.decoded.MessageID()
+		value = d.messageID()
 	case m.property == "correlation_id":
 		value = d.decoded.CorrelationID()
 	case m.property == "timestamp":

@@ -6,29 +6,33 @@ import "github.com/leveretmq/leveret/codec"
 // settled by that instead of by their tags.
 type IDChannel struct {
 	*Channel
-	source   uuidSource
-	place    placeID
+	lastID   uuid
+	speller  Speller
 	receipts receiptList
 	charged  int // the bytes of those that the session is charged for
 }
 
+var noProperties = new(codec.PropertyValues).Append(nil)
+
 // PublishWithID is Publish for a message whose properties, which may be empty, lack
-// message-id. That becomes id or, if id is empty, a new UUID.
+// message-id. Consumers see id as that or, if id is empty, a new UUID.
 func (ch *IDChannel) PublishWithID(m *Publishing, id []byte) (Wait, error) {
+	if len(m.Properties) == 0 {
+		m.Properties = noProperties
+	} else if codec.HasMessageID(m.Properties) {
+		return nil, errorf(PreconditionFailed, "message-id has a field of its own, and must not be among the properties")
+	}
+	if len(id) == 0 {
+		m.id = ch.lastID.next()
+		return ch.Publish(m)
+	}
 	var split codec.SplitProperties
 	if err := split.Split(m.Properties); err != nil {
 		return nil, err
-	} else if split.ID != nil {
-		return nil, errorf(PreconditionFailed, "message-id has a field of its own, and must not be among the properties")
 	}
 	d := &ch.session.loop.draft
-	if len(id) > 0 {
-		d.identified = split.AppendWithID(d.identified[:0], id)
-	} else {
-		d.identified = split.AppendWithID(d.identified[:0], ch.source.current())
-		ch.source.advance()
-	}
-	m.Properties = d.identified
+	d.identified = split.AppendWithID(d.identified[:0], id)
+	m.Properties, m.id = d.identified, uuid{}
 	return ch.Publish(m)
 }
 
@@ -44,12 +48,17 @@ func (ch *IDChannel) Handover(consumerTag string, firstTag uint64) Handover {
 	return Handover{ch, ch.consumers[consumerTag], firstTag}
 }
 
-// Identify returns a record's id, given its message-id, as a view that is good until
-// the next call. Without a message-id, it is named for its place in its queue.
-func (h *Handover) Identify(r *Record, id []byte) []byte {
+// Identify splits a record's properties, and returns its id as a view that is good until
+// the next call. A message that has none is named for its place in its queue.
+func (h *Handover) Identify(r *Record, properties []byte, split *codec.SplitProperties) (id []byte) {
 	ch, c := h.channel, h.consumer
-	if len(id) == 0 {
-		id = ch.place.of(c.queue.id<<levelBits|uint64(r.Level), r.Seq)
+	if r.Envelope[0] == withID {
+		split.Whole(properties)
+		id = ch.speller.text(idOf(r.Envelope))
+	} else if _ = split.Split(properties); len(split.ID) > 0 { // they were checked when they arrived
+		id = split.ID
+	} else {
+		id = ch.speller.text(uuidOfPlace(c.queue.id<<levelBits|uint64(r.Level), r.Seq))
 	}
 	if !c.spec.AutoAck {
 		ch.receipts.add(&c.spec.Queue, id, h.tag)

@@ -1,7 +1,7 @@
 package broker
 
 import (
-	"regexp"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,38 +45,49 @@ func TestReceiptsAgreeWithAPlainList(t *testing.T) {
 func TestManyReceiptsAreSettledNewestFirst(t *testing.T) {
 	const count = 200_000
 	var list receiptList
-	var ids placeID
+	var ids Speller
 	queue := "q"
 	for tag := range uint64(count) {
-		list.add(&queue, ids.of(1, tag), tag)
+		list.add(&queue, ids.text(uuid{1, tag}), tag)
 	}
 	for want := uint64(count); want > 0; want-- {
-		if tag, ok := list.take([]byte(queue), ids.of(1, want-1), false); !ok || tag != want-1 {
+		if tag, ok := list.take([]byte(queue), ids.text(uuid{1, want - 1}), false); !ok || tag != want-1 {
 			t.Fatalf("got %d, %t; want %d", tag, ok, want-1)
 		}
 	}
 }
 
-func TestIDsAreDistinctUUIDs(t *testing.T) {
-	form := regexp.MustCompile(`^[0-9a-f]{8}-[0-9a-f]{4}-8[0-9a-f]{3}-8[0-9a-f]{3}-[0-9a-f]{12}$`)
-	seen := make(map[string]bool)
-	check := func(id []byte) {
-		if seen[string(id)] || !form.Match(id) {
-			t.Fatalf("%s is repeated or malformed", id)
+func TestIDsAreSpelledTheSameWhateverCameBefore(t *testing.T) {
+	starts := rapid.OneOf(rapid.Uint64(), rapid.SampledFrom([]uint64{0, 1<<32 - 3, 1<<48 - 3, 1<<60 - 3}))
+	rapid.Check(t, func(t *rapid.T) {
+		var s Speller
+		for range 5 {
+			id := uuid{starts.Draw(t, "high"), starts.Draw(t, "low")}
+			for _, step := range rapid.SliceOfN(rapid.Uint64Range(0, 2), 1, 8).Draw(t, "steps") {
+				d := fmt.Sprintf("%015x%015x", id.high&(1<<60-1), id.low&(1<<60-1))
+				want := d[:8] + "-" + d[8:12] + "-8" + d[12:15] + "-8" + d[15:18] + "-" + d[18:]
+				if got := string(s.text(id)); got != want {
+					t.Fatalf("got %s, want %s", got, want)
+				}
+				id.low += step
+			}
 		}
-		seen[string(id)] = true
-	}
-	var sources [2]uuidSource
-	sources[0].id.set(1, 1<<48-100) // its last group is about to run over
-	var counting placeID
+	})
+}
+
+func TestIDsAreDistinct(t *testing.T) {
+	var s Speller
+	var channels [2]uuid
+	seen := make(map[string]bool)
 	for log := range uint64(2) {
 		for _, first := range []uint64{0, 1<<48 - 100, 1<<60 - 100} {
 			for seq := first; seq < first+300; seq++ {
-				check(sources[log].current())
-				sources[log].advance()
-				id := counting.of(log, seq)
-				if check(id); string(id) != string(new(placeID).of(log, seq)) {
-					t.Fatalf("%s depends on the message before", id)
+				for _, id := range []uuid{channels[log].next(), uuidOfPlace(log, seq)} {
+					text := string(s.text(id))
+					if seen[text] {
+						t.Fatalf("%s is repeated", text)
+					}
+					seen[text] = true
 				}
 			}
 		}

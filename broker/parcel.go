@@ -12,6 +12,7 @@ import (
 // one, whose buffers serve message after message.
 type draft struct {
 	envelope
+	id        uuid             // the one that the broker gave, unless the properties have it
 	decoded   codec.Properties // of the envelope's properties
 	cc, bcc   codec.Array      // further routing keys
 	byContent bool             // its route depends on its properties
@@ -22,6 +23,14 @@ type draft struct {
 	propertySpace          [2][]byte // used in turn, since each edit reads the last
 	edits                  int
 	sealed, identified     []byte
+	speller                Speller
+}
+
+func (d *draft) messageID() []byte {
+	if d.id.given() {
+		return d.speller.text(d.id)
+	}
+	return d.decoded.MessageID()
 }
 
 // edit replaces the draft's properties.
@@ -52,7 +61,11 @@ type parcel struct {
 // pack makes the loop's parcel, which has been routed, of its draft and a body.
 func (lp *Loop) pack(body []byte, shared *buffer.Buffer) *parcel {
 	d, p := &lp.draft, &lp.parcel
-	d.sealed = d.appendTo(d.sealed[:0])
+	if d.id.given() {
+		d.sealed = d.appendRest(appendHeadWithID(d.sealed[:0], d.id, d.notes))
+	} else {
+		d.sealed = d.appendTo(d.sealed[:0])
+	}
 	p.Set(lp.nowMs, d.decoded.DeliveryMode() == codec.Persistent, d.sealed, body, shared)
 	p.Timed, p.priority, p.stamps = d.timed, d.decoded.Priority(), p.stamps[:0]
 	return p

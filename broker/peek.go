@@ -196,7 +196,7 @@ func (p *peek) read(from func(uint64, *segment.Batch) segment.Status, seq uint64
 	if !ok {
 		return nil, segment.Empty
 	}
-	exchange, key, properties := OpenEnvelope(r.Envelope)
+	exchange, key, properties := OpenEnvelope(p.loop.speller.Spell(r.Envelope))
 	return &Peeked{BodyBytes: len(r.Body), seq: r.Seq, Message: Message{
 		Exchange: string(exchange), RoutingKey: string(key), Redelivered: r.Redelivered,
 		Properties: bytes.Clone(properties), Body: body,

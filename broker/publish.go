@@ -23,6 +23,8 @@ type Publishing struct {
 	Mandatory            bool
 	Unconfirmed          bool // it gets no confirm and no number, even on a channel that confirms
 	StrictKey            bool // its key is held to the native grammar; the same for all of a session's
+
+	id uuid // if the broker has given it one
 }
 
 // Publish routes a message to its queues. If it returns a Wait, the message is on
@@ -34,7 +36,7 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 		return nil, err
 	}
 	d := &lp.draft
-	d.notes, d.exchange, d.key, d.properties = nil, m.Exchange, m.RoutingKey, m.Properties
+	d.id, d.notes, d.exchange, d.key, d.properties = m.id, nil, m.Exchange, m.RoutingKey, m.Properties
 	d.cc, d.bcc, d.timed, d.strictKey = nil, nil, false, m.StrictKey
 	if err := d.decoded.Decode(m.Properties); err != nil {
 		return nil, err

@@ -175,7 +175,7 @@ func (lp *Loop) showCounts(records []Record) {
 		if r.Count == 0 {
 			continue
 		}
-		d.open(r.Envelope, &d.decoded)
+		d.open(r.Envelope)
 		values := d.decoded.Values()
 		d.headerSpace = without(d.headerSpace[:0], values.Headers, "x-delivery-count").
 			AppendValue("x-delivery-count", codec.IntValue(int64(r.Count)))

@@ -147,7 +147,7 @@ func (r *resend) send(s *Session, record *Record) Wait {
 // stay, it returns the count of those that stay for the same reason.
 func (r *resend) address(s *Session, record *Record) *int {
 	lp, d := r.loop, &r.loop.draft
-	d.open(record.Envelope, &d.decoded)
+	d.open(record.Envelope)
 	queue, exchange, key := lastDeath(d.decoded.Headers())
 	if queue == nil {
 		return &r.NotDeadLetters

@@ -26,7 +26,7 @@ func (p *parcel) stamped(ttlMs int64) *segment.Message {
 			return &p.stamps[i].Message
 		}
 	}
-	notes, rest := cutNotes(p.Envelope)
+	notes := notesOf(p.Envelope)
 	if own := intArgument(notes, noteTTL); own != none && own <= ttlMs {
 		return &p.Message
 	}
@@ -34,7 +34,7 @@ func (p *parcel) stamped(ttlMs int64) *segment.Message {
 	p.stamps = slices.Grow(p.stamps[:at], 1)[:at+1] // with the buffers that it had for the last parcel
 	s := &p.stamps[at]
 	s.notes = without(s.notes[:0].AppendInt(noteTTL, ttlMs), notes, noteTTL)
-	s.SetVariant(&p.Message, append(appendNotes(s.Envelope[:0], s.notes), rest...))
+	s.SetVariant(&p.Message, appendRenoted(s.Envelope[:0], p.Envelope, s.notes))
 	s.ttlMs, s.Timed = ttlMs, true
 	return &s.Message
 }

@@ -49,7 +49,7 @@ func (s *visitSink) Return(*Record)                 { s.returned = true }
 func (s *visitSink) Confirm(tag, _ uint64, refused bool) { s.confirmed, s.refused = tag, refused }
 
 func (s *visitSink) Got(tag uint64, r *Record, remaining int) {
-	exchange, key, properties := OpenEnvelope(r.Envelope)
+	exchange, key, properties := OpenEnvelope(new(Speller).Spell(r.Envelope))
 	if body, ok := r.CopyBody(MaxBodyBytes); ok {
 		s.got = &Message{tag, string(exchange), string(key), bytes.Clone(properties), body, r.Redelivered, remaining}
 	}

@@ -10,6 +10,11 @@ type SplitProperties struct {
 	before, after []byte
 }
 
+// HasMessageID reports whether encoded properties announce a message-id.
+func HasMessageID(raw []byte) bool {
+	return len(raw) >= propertyFlagsSize && PropertyFlags(binary.BigEndian.Uint16(raw))&FlagMessageID != 0
+}
+
 // Split makes p a view of raw, which may be empty. It checks only the lengths of
 // the properties up to message-id.
 func (p *SplitProperties) Split(raw []byte) error {
@@ -38,6 +43,11 @@ func (p *SplitProperties) Split(raw []byte) error {
 		return errTruncatedProperties
 	}
 	return nil
+}
+
+// Whole is Split for sound properties that lack message-id, and will not be given one.
+func (p *SplitProperties) Whole(raw []byte) {
+	p.ID, p.flags, p.before, p.after = nil, PropertyFlags(binary.BigEndian.Uint16(raw)), raw[propertyFlagsSize:], nil
 }
 
 // appendFew is append for what is mostly nothing, or a delivery mode. It saves the call that copies.

@@ -60,9 +60,9 @@ func confined() bool {
 // neither these nor the packages below take one.
 var harmlessInBroker = []string{
 	"(*Channel).Publish", "(*Channel).interpret", "(*Channel).giveBack", "(*Channel).addressReply", "(*Loop).pack",
-	"(*draft).readCopies", "(*draft).edit", "(*draft).note", "(*envelope).appendTo",
-	"(*IDChannel).PublishWithID", "(*Handover).Identify", "(*placeID).of", "(*receiptList).add",
-	"OpenEnvelope", "cutNotes", "parseExpiration", "without",
+	"(*draft).readCopies", "(*draft).edit", "(*draft).note", "(*envelope).appendTo", "(*envelope).appendRest",
+	"(*IDChannel).PublishWithID", "(*Handover).Identify", "(*receiptList).add", "(*Speller).Spell", "(*Speller).rewrite", "readUUID",
+	"OpenEnvelope", "cutHead", "notesOf", "idOf", "parseExpiration", "without",
 }
 
 func harmless(function string) bool {

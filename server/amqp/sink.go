@@ -19,15 +19,16 @@ func (ch *channel) Deliver(consumerTag string, firstTag uint64, records []broker
 
 func (ch *channel) deliver(consumerTag string, firstTag uint64, records []broker.Record) {
 	c := ch.conn
-	queued := c.conn.Queued()
+	queued, speller := c.conn.Queued(), c.conn.Loop().Speller()
 	var tag [codec.MaxShortString]byte
 	m := codec.BasicDeliver{ConsumerTag: tag[:copy(tag[:], consumerTag)], DeliveryTag: firstTag}
 	for i := range records {
 		r := &records[i]
+		envelope := speller.Spell(r.Envelope)
 		var properties []byte
-		m.Exchange, m.RoutingKey, properties = broker.OpenEnvelope(r.Envelope)
+		m.Exchange, m.RoutingKey, properties = broker.OpenEnvelope(envelope)
 		m.Redelivered = r.Redelivered
-		space := ch.space(len(consumerTag)+len(r.Envelope), r.Body, r.Shared)
+		space := ch.space(len(consumerTag)+len(envelope), r.Body, r.Shared)
 		ch.sendContent(m.Append(space, ch.id), properties, r.Body, r.Shared)
 		m.DeliveryTag++
 	}
@@ -40,9 +41,10 @@ func (ch *channel) Got(tag uint64, r *broker.Record, remaining int) {
 }
 
 func (ch *channel) got(tag uint64, r *broker.Record, remaining int) {
-	exchange, key, properties := broker.OpenEnvelope(r.Envelope)
+	envelope := ch.conn.conn.Loop().Speller().Spell(r.Envelope)
+	exchange, key, properties := broker.OpenEnvelope(envelope)
 	m := codec.BasicGetOk{DeliveryTag: tag, Redelivered: r.Redelivered, Exchange: exchange, RoutingKey: key, MessageCount: count(remaining)}
-	ch.sendContent(m.Append(ch.space(len(r.Envelope), r.Body, r.Shared), ch.id), properties, r.Body, r.Shared)
+	ch.sendContent(m.Append(ch.space(len(envelope), r.Body, r.Shared), ch.id), properties, r.Body, r.Shared)
 }
 
 var noRoute = []byte(codec.NoRoute.String())

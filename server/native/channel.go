@@ -112,8 +112,7 @@ func (ch *channel) deliver(consumerTag string, firstTag uint64, records []broker
 	for i := range records {
 		r := &records[i]
 		exchange, key, properties := broker.OpenEnvelope(r.Envelope)
-		_ = split.Split(properties) // they were checked when they arrived
-		id, copied := handover.Identify(r, split.ID), r.Body
+		id, copied := handover.Identify(r, properties, &split), r.Body
 		if r.Shared != nil {
 			copied = nil
 		}
