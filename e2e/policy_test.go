@@ -193,6 +193,31 @@ func TestMessageKeepsThePolicysTTLThatHeldWhenItArrived(t *testing.T) {
 	}
 }
 
+func TestLargeBodiesReachQueuesWhosePoliciesGiveDifferentTTLs(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t)
+	u := b.management().tenant("").permitAll()
+	u.setPolicy("a", "^a", fmt.Sprint(`"message-ttl":`, distantMillis))
+	u.setPolicy("b", "^b", fmt.Sprint(`"message-ttl":`, distantMillis+1))
+	c, queues := u.connect(), []string{"a1", "b", "none", "a2"}
+	for _, q := range queues {
+		c.bind(c.declareAs(q), "amq.fanout", "")
+	}
+	bodies := []string{strings.Repeat("s", 100<<10), strings.Repeat("l", 1<<20+1)}
+	c.persist("amq.fanout", "", bodies...)
+	b.crash()
+	b.start()
+	u.management = b.management()
+	c = u.connect()
+	for _, q := range queues {
+		for _, body := range bodies {
+			got, _, err := c.Get(q, true)
+			must(t, err)
+			equal(t, "the body in "+q+" is whole", string(got.Body) == body, true)
+		}
+	}
+}
+
 func TestPolicyGivesAnExchangeAnAlternate(t *testing.T) {
 	t.Parallel()
 	u := manage(t).tenant("")
