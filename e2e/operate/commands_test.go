@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/leveretmq/leveret"
 )
 
 func TestTopologyIsDeclaredListedAndDeleted(t *testing.T) {
@@ -66,6 +68,14 @@ func TestMessagesArePublishedAndPurged(t *testing.T) {
 	b.in("delete", "queue", "q", "--if-empty").says(1, "not empty")
 	b.in("purge", "q").exits(0)
 	equal(t, "ready", c.ready("q"), 0)
+}
+
+func TestStatusFailsDuringAnAlarm(t *testing.T) {
+	parallelWithoutRace(t)
+	b := startLeveret(t, "/", func(cfg *leveret.Config) { cfg.DiskFloor = 1 << 60 })
+	eventually(t, "the alarm is on", func() bool { return b.run("status").Run() != nil })
+	b.run("status").says(6, "Queues", "an alarm is on: disk")
+	b.run("status", "--json").says(6, `"disk_free_alarm": true`)
 }
 
 func TestPeekLeavesMessagesAsTheyAre(t *testing.T) {

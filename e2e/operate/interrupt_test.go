@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -59,7 +60,9 @@ func TestMigrationKilledHalfwayLosesNothingAndKeepsOrder(t *testing.T) {
 			}
 			eventually(t, "the source has requeued", func() bool { return source.ready("q")+target.ready("q") >= n })
 
-			from.migrateTo(to).says(0, "from 1 queue")
+			output := from.migrateTo(to).exits(0)
+			contains(t, output, "from 1 queue")
+			equal(t, "warned of the default delivery limit", strings.Contains(output, "(limit 20)"), from.rabbitMQ && arguments != nil)
 			target.holdsInOrder("q", n, maxRepeats)
 			equal(t, "left at the source", source.ready("q"), 0)
 			lacks(t, to.in("list", "exchanges").exits(0), "leveret-migrate")

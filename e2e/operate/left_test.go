@@ -2,7 +2,12 @@ package operate
 
 import (
 	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -43,6 +48,55 @@ func TestWhatStaysAtTheSourceIsNamed(t *testing.T) {
 	from.migrateTo(to).says(6, want...)
 	to.connect().holds("held", "1", "2")
 	equal(t, "left in the fragile queue", source.ready("fragile"), 1)
+}
+
+func TestMessageAtItsDeliveryLimitIsNotPutAtRisk(t *testing.T) {
+	parallelWithoutRace(t)
+	from := newLeveret(t)
+	source := from.connect()
+	source.fill("q", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": 2}, 2)
+	fail := func() {
+		var d amqp.Delivery
+		eventually(t, "a message is ready", func() (ok bool) {
+			var err error
+			d, ok, err = source.Get("q", false)
+			must(t, err)
+			return ok
+		})
+		must(t, d.Reject(true))
+		eventually(t, "it is back", func() bool { return source.ready("q") == 2 })
+	}
+	to := startLeveret(t, from.uri.Vhost)
+	fail()
+	from.migrateTo(to, "--dry-run").says(0, "Would move 2 messages")
+	fail()
+	from.migrateTo(to, "--dry-run").says(6, "has reached its delivery limit of 2")
+	from.migrateTo(to).says(6, "Moved 0 messages", "has reached its delivery limit of 2")
+	from.migrateTo(to, "--ignore-limits").exits(0)
+	to.connect().holdsInOrder("q", 2, 0)
+}
+
+func TestExportThatFailsOnceIsTriedAgain(t *testing.T) {
+	parallelWithoutRace(t)
+	from := newLeveret(t)
+	from.connect().declare("q", nil)
+	api, err := url.Parse(from.bareURL())
+	must(t, err)
+	var failed atomic.Bool
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/api/definitions" && !failed.Swap(true) {
+			w.WriteHeader(http.StatusInternalServerError)
+			return
+		}
+		httputil.NewSingleHostReverseProxy(api).ServeHTTP(w, r)
+	}))
+	defer proxy.Close()
+	admin := from.addUser("secret", "--tags", "administrator") // guest may not come through a proxy
+	from.url = "http://" + admin + ":secret@" + proxy.Listener.Addr().String()
+	to := startLeveret(t, from.uri.Vhost)
+	from.migrateTo(to, "--only", "definitions").exits(0)
+	equal(t, "failed", failed.Load(), true)
+	to.connect().holds("q")
 }
 
 func TestFullQueueAtTheTargetLosesNothing(t *testing.T) {

@@ -11,6 +11,9 @@ import (
 	"github.com/leveretmq/leveret/internal/management"
 )
 
+// exportAttempts outlasts a short-lived object that RabbitMQ fails to export.
+const exportAttempts = 5
+
 // definitions holds the lists of an export, by name.
 type definitions map[string][]management.Object
 
@@ -63,7 +66,13 @@ func (m *migration) copyDefinitions(ctx context.Context) error {
 // such as the version that says how to read them.
 func (m *migration) export(ctx context.Context) (definitions, map[string]any, error) {
 	var fields map[string]json.RawMessage
-	if err := m.source.API.Get(ctx, "definitions", &fields); err != nil {
+	err := m.source.API.Get(ctx, "definitions", &fields)
+	for attempt := 1; management.Status(err) == http.StatusInternalServerError && attempt < exportAttempts; attempt++ {
+		if err = sleep(ctx, pollPause); err == nil {
+			err = m.source.API.Get(ctx, "definitions", &fields)
+		}
+	}
+	if err != nil {
 		return nil, nil, err
 	}
 	d, others := definitions{}, map[string]any{}

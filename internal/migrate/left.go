@@ -32,8 +32,10 @@ func (m *migration) nameWhatIsLeft(ctx context.Context) error {
 // rehearse reports what can be told without taking a message.
 func (m *migration) rehearse(ctx context.Context, queues []*queue) error {
 	for _, q := range m.movable(queues) {
-		if q.obstacle = m.sourceObstacle(q); q.obstacle == nil {
+		if err := m.checkSource(ctx, q); err == nil {
 			m.moved[q.queueID] = q.ready
+		} else if !m.noteObstacle(q, err) {
+			return err
 		}
 	}
 	return m.leave(ctx, queues)

@@ -12,9 +12,6 @@ import (
 
 const (
 	unlimited = math.MaxInt64
-	// safeDeliveryLimit is the least that lets a message which has failed once
-	// outlive a migration that is killed.
-	safeDeliveryLimit = 2
 
 	statisticsPolls = 40
 	pollPause       = 500 * time.Millisecond
@@ -23,7 +20,7 @@ const (
 // limit returns the lower of a queue's argument and its policy's value.
 func limit(queue management.Object, key string) int64 {
 	least := int64(unlimited)
-	for _, field := range []string{"arguments.x-" + key, "effective_policy_definition." + key} {
+	for _, field := range limitFields(key) {
 		if n, ok := queue.Int(field); ok && n >= 0 {
 			least = min(least, n)
 		}
@@ -31,20 +28,20 @@ func limit(queue management.Object, key string) int64 {
 	return least
 }
 
+func limitFields(key string) []string {
+	return []string{"arguments.x-" + key, "effective_policy_definition." + key}
+}
+
 func (q *queue) singleActive() bool {
 	return q.listed.Field("arguments.x-single-active-consumer") == true
 }
 
-// sourceObstacle returns what keeps a queue's messages from being taken, or nil.
-func (m *migration) sourceObstacle(q *queue) *obstacle {
-	switch n := limit(q.listed, "delivery-limit"); {
-	case !q.quorum():
-	case q.singleActive() && q.consumers > 0:
+// checkSource returns the obstacle that keeps a queue's messages from being taken, if any.
+func (m *migration) checkSource(ctx context.Context, q *queue) error {
+	if q.quorum() && q.singleActive() && q.consumers > 0 {
 		return passing("its single active consumer is another client")
-	case n < safeDeliveryLimit && !m.IgnoreLimits:
-		return lasting("with its delivery limit of %d, an interruption could drop messages (see --ignore-limits)", n)
 	}
-	return nil
+	return m.checkDeliveries(ctx, q)
 }
 
 // A room is how much a queue of the target takes. Past that it would refuse a

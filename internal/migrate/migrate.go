@@ -25,6 +25,10 @@ const (
 	followPause = 250 * time.Millisecond
 	// statisticsLag exceeds the 5 s between two of RabbitMQ's readings of a queue.
 	statisticsLag = 6 * time.Second
+	// After so many of those, a count of unacked messages is believed. In a queue
+	// with no consumer, it is far more likely to be stale.
+	maxLags                 = 3
+	maxLagsWithoutConsumers = 10
 )
 
 // Options says what to migrate.
@@ -99,6 +103,7 @@ func (m *migration) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	m.warnOfDeliveryLimits(queues)
 	if m.DryRun {
 		return m.rehearse(ctx, queues)
 	}

@@ -32,7 +32,7 @@ func (m *migration) noteObstacle(q *queue, err error) bool {
 	defer m.mu.Unlock()
 	// Following has no end at which to learn of it.
 	if last := m.obstacles[q.queueID]; m.Follow && (last == nil || last.reason != o.reason) {
-		m.Progress.warn(fmt.Sprintf("%v: %v", q, o))
+		m.Progress.warn(fmt.Sprintf("Stuck: %v: %v", q, o))
 	}
 	m.obstacles[q.queueID], q.obstacle = o, o
 	return true

@@ -80,12 +80,15 @@ func (m *migration) awaitStatistics(ctx context.Context) error {
 		return nil
 	}
 	m.Progress.setStep("waiting for the source's statistics")
-	for late := range 3 {
+	for late := range maxLagsWithoutConsumers {
 		if err := sleep(ctx, time.Until(m.lastMove.Add(time.Duration(late+1)*statisticsLag))); err != nil {
 			return err
 		}
-		queues, err := m.listQueues(ctx)
-		if !slices.ContainsFunc(queues, func(q *queue) bool { return m.moved[q.queueID] > 0 && q.unacked() > 0 }) {
+		queues, err := m.survey(ctx)
+		doubtful := func(q *queue) bool {
+			return m.moved[q.queueID] > 0 && q.unacked() > 0 && (late+1 < maxLags || q.consumers == 0)
+		}
+		if err != nil || !slices.ContainsFunc(queues, doubtful) {
 			return err
 		}
 	}

@@ -58,9 +58,6 @@ type transfer struct {
 }
 
 func (w *worker) move(ctx context.Context, q *queue) error {
-	if o := w.sourceObstacle(q); o != nil {
-		return o
-	}
 	room, err := w.measure(ctx, q)
 	if err != nil {
 		return err
@@ -73,6 +70,10 @@ func (w *worker) move(ctx context.Context, q *queue) error {
 		return err
 	}
 	if err := w.lock(ctx, q.vhost, scratch); err != nil {
+		return err
+	}
+	// Under the lock, since what another migration held has come back by then.
+	if err := w.checkSource(ctx, q); err != nil {
 		return err
 	}
 	from, to := w.from.conn, w.to.conn
