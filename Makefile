@@ -36,9 +36,10 @@ RATE ?= 2000
 soak-mixed:
 	E2E_SOAK=$(DURATION) E2E_SOAK_RATE=$(RATE) $(GO) test -count=1 -timeout 0 -v -run TestMixedSoak ./e2e
 
-# The black-box tests against a real RabbitMQ, and Leveret compared with it.
+# The black-box tests against a real RabbitMQ, and Leveret compared with it. The packages
+# take turns, since one test's odd object can make RabbitMQ fail another's export.
 conformance: | $(RABBITMQ)
-	$(GO) run ./benchmarks/rig/withrabbit --rabbitmq $(RABBITMQ) -- $(GO) test -count=1 ./e2e/...
+	$(GO) run ./benchmarks/rig/withrabbit --rabbitmq $(RABBITMQ) -- $(GO) test -count=1 -p 1 ./e2e/...
 
 # For example: make interop INTEROP_FLAGS='-v -run /celery'
 interop: $(PYTHON_ENV) $(NODE_MODULES)

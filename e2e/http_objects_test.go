@@ -61,7 +61,7 @@ func TestHTTPAndAMQPShareTopologyAndMessages(t *testing.T) {
 	u.put("exchanges/"+v+"/x", `{"type":"headers"}`)
 	u.put("queues/"+v+"/q", `{"durable":true,"arguments":{"x-max-length":9}}`)
 	bindings := "bindings/" + v + "/e/x/q/q"
-	u.answers("POST", bindings, `{"routing_key":"a/b~","arguments":{"n":1}}`, 201, "")
+	u.answers("POST", bindings, `{"routing_key":"a/b%","arguments":{"n":1}}`, 201, "")
 	_, err := c.QueueDeclare("q", true, false, false, false, amqp.Table{"x-max-length": int16(9)})
 	must(t, err)
 
