@@ -115,8 +115,10 @@ func TestMetricsCountWhatOneBrokerDid(t *testing.T) {
 	must(t, ch.Ack(2, false))
 	must(t, ch.Publish("", "nowhere", false, false, amqp.Publishing{}))
 
+	host, err := os.Hostname()
+	must(t, err)
 	samples := awaitSamples(t, b, "/metrics", map[string]float64{
-		"rabbitmq_identity_info leveret@localhost leveret@localhost aggregated": 1,
+		"rabbitmq_identity_info leveret@localhost leveret@" + host + " aggregated": 1,
 
 		"rabbitmq_global_messages_received_total": 6, "rabbitmq_global_messages_received_confirm_total": 5,
 		"rabbitmq_global_messages_confirmed_total": 5, "rabbitmq_global_messages_routed_total": 5,

@@ -12,11 +12,20 @@ import (
 	"github.com/leveretmq/leveret/broker"
 )
 
+// clusterName has the host's name, as RabbitMQ's does, so that dashboards tell brokers apart.
+var clusterName = func() string {
+	host, err := os.Hostname()
+	if err != nil {
+		return nodeName
+	}
+	return "leveret@" + host
+}()
+
 var nodeRoutes = []route{
 	{path: "nodes", who: monitor, methods: methods{"GET": listNodes}},
 	{path: "nodes/{node}", who: monitor, methods: methods{"GET": getNode}},
 	{path: "cluster-name", who: manager, changer: &administrator, methods: methods{
-		"GET": constant(dict{"name": nodeName}), "PUT": refuse("setting the cluster's name"),
+		"GET": constant(dict{"name": clusterName}), "PUT": refuse("setting the cluster's name"),
 	}},
 	{path: "version", who: manager, methods: methods{"GET": getVersion}},
 }

@@ -19,7 +19,7 @@ var overviewShape = overviewGauges.shape().with(shape[totalsRow]{
 	"object_totals.exchanges": func(t totalsRow) any { return t.Exchanges },
 	"object_totals.consumers": func(t totalsRow) any { return t.Consumers },
 }, fixed[totalsRow](dict{
-	"product_name": "Leveret", "cluster_name": nodeName, "cluster_tags": dict{}, "node_tags": dict{},
+	"product_name": "Leveret", "cluster_name": clusterName, "cluster_tags": dict{}, "node_tags": dict{},
 	"default_queue_type": "classic", "rates_mode": "basic", "disable_stats": false, "enable_queue_totals": false,
 	"is_op_policy_updating_enabled": true, "exchange_types": exchangeTypes(),
 	"sample_retention_policies": dict{"global": []any{retention.Seconds()}, "basic": []any{retention.Seconds()}, "detailed": []any{}},

@@ -39,7 +39,7 @@ func (s *Server) serveMetrics(w http.ResponseWriter, r *request) (reply, error) 
 
 func (n *Node) process() metrics.Process {
 	p := metrics.Process{
-		Name: nodeName, Version: n.Version, RabbitMQVersion: n.RabbitMQVersion, Uptime: time.Since(n.Started),
+		Name: nodeName, Cluster: clusterName, Version: n.Version, RabbitMQVersion: n.RabbitMQVersion, Uptime: time.Since(n.Started),
 		OpenFiles: openFiles(), MaxFiles: int64(maxFiles()), Full: n.Full != nil && n.Full(),
 	}
 	if n.LoopsBusy != nil {

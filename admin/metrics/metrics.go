@@ -22,9 +22,10 @@ import (
 
 // A Process is what the broker does not know of itself, at one moment.
 type Process struct {
-	Name, Version, RabbitMQVersion string
-	Uptime                         time.Duration
-	OpenFiles, MaxFiles            int64
+	Name, Cluster            string
+	Version, RabbitMQVersion string
+	Uptime                   time.Duration
+	OpenFiles, MaxFiles      int64
 	// Full says that a new client would be turned away.
 	Full bool
 	// LoopsBusy is how long each event loop has worked.

@@ -23,7 +23,7 @@ func readNode(b *broker.Broker, p Process) *node {
 // identify emits what every path has. Dashboards join each series with the identity.
 func (n *node) identify(out *Scrape, endpoint string) {
 	out.sample(prefix+"identity_info", "The names of the node and of its cluster.", 1,
-		"rabbitmq_node", n.Name, "rabbitmq_cluster", n.Name, "rabbitmq_endpoint", endpoint)
+		"rabbitmq_node", n.Name, "rabbitmq_cluster", n.Cluster, "rabbitmq_endpoint", endpoint)
 	out.sample(prefix+"build_info", "The release of RabbitMQ that clients should take this broker for.", 1,
 		"rabbitmq_version", n.RabbitMQVersion)
 	emit(out, prefix, n, alarmSeries)
