@@ -20,7 +20,22 @@ import (
 // With CONSOLE_SCREENSHOTS set to a folder, the tour lets the charts fill, and saves
 // a picture of each page there.
 func TestEveryPageFitsItsWindow(t *testing.T) {
-	p, folder := signedIn(t), os.Getenv("CONSOLE_SCREENSHOTS")
+	p, folder := newTab(t), os.Getenv("CONSOLE_SCREENSHOTS")
+	fits := func(name string) {
+		p.await("document.documentElement.scrollWidth <= innerWidth")
+		if folder != "" {
+			picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
+			must(t, err)
+			must(t, os.WriteFile(filepath.Join(folder, name+".png"), picture, 0o600))
+		}
+	}
+	p.signIn("guest", "wrong")
+	p.sees("password is wrong")
+	p.resize(390, 760)
+	fits("login-390")
+	p.resize(1280, 760)
+	p.signIn("guest", "guest")
+	p.sees("Longest queues")
 	p.runShop()
 	p.await("all('polyline').some((line) => [...line.points].some((point) => point.y < 1000))")
 	if folder != "" {
@@ -55,12 +70,7 @@ func TestEveryPageFitsItsWindow(t *testing.T) {
 			p.resize(look.width, 760)
 			p.choose("[aria-label=Theme]", look.theme)
 			p.await("getComputedStyle(document.body).colorScheme === %v", look.theme)
-			p.await("document.documentElement.scrollWidth <= innerWidth")
-			if folder != "" {
-				picture, err := chromedp.Run(p.ctx, chromedp.FullScreenshot(100))
-				must(t, err)
-				must(t, os.WriteFile(filepath.Join(folder, fmt.Sprintf("%s-%s-%d.png", stop.name, look.theme, look.width)), picture, 0o600))
-			}
+			fits(fmt.Sprintf("%s-%s-%d", stop.name, look.theme, look.width))
 		}
 	}
 

@@ -51,7 +51,7 @@ export const connection = {
     return { c, channels, chart };
   },
   view: ({ c, channels, chart }) => [
-    heading(property(c, 'connection_name') || c.name, [`A connection to ${c.vhost} `, status(c)], button('Close', () => close(c), 'danger')),
+    heading(property(c, 'connection_name') || c.name, [`A connection to virtual host ${c.vhost} `, status(c)], button('Close', () => close(c), 'danger')),
     h('div.columns', chart.view(), card('Client', null, facts([
       ['Addresses', c.name],
       ['User', c.user],

@@ -48,7 +48,7 @@ export const exchange = {
     return { x, outbound, inbound, chart };
   },
   view: ({ x, outbound, inbound, chart }) => [
-    heading(x.name || 'Default exchange', [`A ${x.type} exchange in ${x.vhost} `, features(x)],
+    heading(x.name || 'Default exchange', [`An exchange of type ${x.type} in virtual host ${x.vhost} `, features(x)],
       button('Trace a key', () => go('routing', { vhost: x.vhost, exchange: x.name })),
       !x.internal && button('Publish', () => publish(x.vhost, x.name)),
       !exchangeName(x.name).startsWith('amq.') && button('Delete', () => remove(x), 'danger')),

@@ -31,7 +31,7 @@ export const queue = {
     return { q, inbound, front, traffic };
   },
   view: ({ q, inbound, front, traffic }) => [
-    heading(q.name, [`A ${q.type} queue in ${q.vhost} `, features(q)],
+    heading(q.name, [`A ${q.type} queue in virtual host ${q.vhost} `, features(q)],
       button('Publish', () => publish(q.vhost, '', q.name)),
       button('Purge', () => purge(q), 'danger'),
       button('Delete', () => remove(q), 'danger')),

@@ -43,7 +43,7 @@ export function listing({ noun, advice, byVHost, columns }, list, settings) {
     h('header',
       h('div.actions',
         h('input', {
-          type: 'search', value: search, placeholder: `Search ${noun}  ( / )`, 'aria-label': `Search ${noun}`,
+          type: 'search', value: search, placeholder: `Search ${noun} (press /)`, 'aria-label': `Search ${noun}`,
           oninput: (event) => adjust({ search: valueOf(event) || undefined, page: undefined }),
         }),
         byVHost && state.vhosts.length > 1 && h('select', {
