@@ -69,10 +69,10 @@ func (r *rig) declare(q client.Queue) client.QueueStatus {
 	return status
 }
 
-func (r *rig) publish(key string, bodies ...string) {
+func (r *rig) publish(bodies ...string) {
 	r.Helper()
 	for _, body := range bodies {
-		r.is(r.ch.Publish(r.ctx, client.Message{Key: key, Body: []byte(body)}), nil)
+		r.is(r.ch.Publish(r.ctx, client.Message{Key: "q", Body: []byte(body)}), nil)
 	}
 }
 
@@ -230,7 +230,7 @@ func TestHandlerCanPublishAndWaitUnderABacklog(t *testing.T) {
 
 func TestHandlersErrorRequeuesAndCancelGivesBackTheRest(t *testing.T) {
 	r := newRig(t, client.Config{})
-	r.publish("q", "failed", "rejected", "acked", "unseen")
+	r.publish("failed", "rejected", "acked", "unseen")
 	self := make(chan *client.Subscription, 1)
 	s := r.handle("q", client.SubscribeOptions{}, func(ctx context.Context, d *client.Delivery) error {
 		switch string(d.Body) {
@@ -259,7 +259,7 @@ func TestHandlersErrorRequeuesAndCancelGivesBackTheRest(t *testing.T) {
 func TestOldDeliveryIsNeverAckedOnANewConnection(t *testing.T) {
 	r := newRig(t, client.Config{})
 	_, deliveries := r.subscribe("q")
-	r.publish("q", "a")
+	r.publish("a")
 	old := r.gets(deliveries, "a", false)
 	r.conn.Cut()
 	again := r.gets(deliveries, "a", true)

@@ -19,7 +19,7 @@ func TestHandlerCanCloseItsChannelOrItsConn(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, client.Config{})
-			r.publish("q", "acked", "left")
+			r.publish("acked", "left")
 			conn, ch := r.connect(client.Config{})
 			conn.SetHandlersTimeout(forever)
 			closed := make(chan error, 1)
@@ -40,7 +40,7 @@ func TestHandlerCanCloseItsChannelOrItsConn(t *testing.T) {
 func TestCloseWaitsForAHandlerSoThatItsAckCounts(t *testing.T) {
 	r := newRig(t, client.Config{})
 	r.conn.SetHandlersTimeout(forever)
-	r.publish("q", "slow", "left")
+	r.publish("slow", "left")
 	started := make(chan struct{})
 	r.handle("q", client.SubscribeOptions{}, func(ctx context.Context, _ *client.Delivery) error {
 		close(started)
@@ -57,7 +57,7 @@ func TestCloseWaitsForAHandlerSoThatItsAckCounts(t *testing.T) {
 func TestCloseGivesUpOnAHandlerThatIsStuck(t *testing.T) {
 	r := newRig(t, client.Config{})
 	r.conn.SetHandlersTimeout(time.Millisecond)
-	r.publish("q", "stuck")
+	r.publish("stuck")
 	handOver, closed := make(chan struct{}), make(chan error)
 	s := r.handle("q", client.SubscribeOptions{}, func(context.Context, *client.Delivery) error {
 		handOver <- struct{}{}
