@@ -101,7 +101,6 @@ func (p *peek) nextClassic() segment.Status {
 	return segment.Empty
 }
 
-// nextQuorum makes the choices of quorumFront and advance.
 func (p *peek) nextQuorum() segment.Status {
 	q := p.queue
 	for level := range p.levels {
@@ -109,7 +108,8 @@ func (p *peek) nextQuorum() segment.Status {
 			p.levels[level].front = nil
 			status := p.showFront(level)
 			if status == segment.Taken && p.hasAdmitted {
-				p.hasAdmitted, p.turn = false, (p.turn+1)%quorumRound
+				p.hasAdmitted = false
+				p.endTurn()
 			}
 			return status
 		}
@@ -117,32 +117,28 @@ func (p *peek) nextQuorum() segment.Status {
 	if len(p.comebacks) > 0 {
 		return p.showRequeued(&p.comebacks, q.comebacks)
 	}
-	var fronts [2]*Peeked
+	var waiting [2]bool
 	for level := range p.levels {
 		if p.readFront(level) == segment.Cold {
 			return segment.Cold
 		}
-		fronts[level] = p.levels[level].front
+		waiting[level] = p.levels[level].front != nil
 	}
-	normal, high, oldestIsDue, level := fronts[0], fronts[1], p.turn == quorumRound-1, 0
+	level, latecomer := p.choose(waiting, func() bool { return p.levels[1].front.seq < p.levels[0].front.seq })
+	var status segment.Status
 	switch {
-	case len(p.latecomers) > 0 && (normal == nil || p.latecomers[0].after[0] <= p.taken[0]):
-		if high == nil || oldestIsDue && p.taken[1] >= p.latecomers[0].after[1] {
-			status := p.showRequeued(&p.latecomers, q.waitingLatecomers())
-			if status == segment.Taken {
-				p.turn = (p.turn + 1) % quorumRound
-			}
-			return status
-		}
-		level = 1
-	case high != nil && (normal == nil || !oldestIsDue || high.seq < normal.seq):
-		level = 1
-	case normal == nil:
+	case latecomer:
+		status = p.showRequeued(&p.latecomers, q.waitingLatecomers())
+	case waiting[level]:
+		p.taken[level]++
+		status = p.showFront(int(level))
+	default:
 		return segment.Empty
 	}
-	p.taken[level]++
-	p.turn = (p.turn + 1) % quorumRound
-	return p.showFront(level)
+	if status == segment.Taken {
+		p.endTurn()
+	}
+	return status
 }
 
 // showRequeued shows the first of a list, unless it has left the queue's since the start.

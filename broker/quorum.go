@@ -90,8 +90,10 @@ func (q *Queue) advance(level uint8, fresh bool) {
 	default:
 		return
 	}
-	q.turn = (q.turn + 1) % quorumRound
+	q.endTurn()
 }
+
+func (s *quorumState) endTurn() { s.turn = (s.turn + 1) % quorumRound }
 
 // admitAll readies the queue for a purge, which also starts a new round.
 func (q *Queue) admitAll() {
@@ -125,20 +127,29 @@ func (q *Queue) quorumFront() (uint8, bool) {
 		q.admit(c)
 		return c.level, true
 	}
-	oldestIsDue := q.turn == quorumRound-1
-	if len(q.latecomers) > 0 && (!waiting[0] || q.latecomers[0].after[0] <= q.taken[0]) {
-		c := q.latecomers[0]
-		if waiting[1] && (!oldestIsDue || q.taken[1] < c.after[1]) {
-			return 1, true
-		}
-		q.admit(c)
+	level, latecomer := q.choose(waiting, func() bool { return frontSeq(q.logs[1]) < frontSeq(q.logs[0]) })
+	if latecomer {
+		q.admit(q.latecomers[0])
 		q.hasAdmitted = true
+	}
+	return level, latecomer || waiting[level]
+}
+
+// choose returns the level of the next fresh message, if there is one, and whether
+// that is the first latecomer. waiting says which levels have others.
+func (s *quorumState) choose(waiting [2]bool, highIsOlder func() bool) (level uint8, latecomer bool) {
+	oldestIsDue := s.turn == quorumRound-1
+	if len(s.latecomers) > 0 && (!waiting[0] || s.latecomers[0].after[0] <= s.taken[0]) {
+		c := s.latecomers[0]
+		if waiting[1] && (!oldestIsDue || s.taken[1] < c.after[1]) {
+			return 1, false
+		}
 		return c.level, true
 	}
-	if waiting[1] && (!waiting[0] || !oldestIsDue || frontSeq(q.logs[1]) < frontSeq(q.logs[0])) {
-		return 1, true
+	if waiting[1] && (!waiting[0] || !oldestIsDue || highIsOlder()) {
+		return 1, false
 	}
-	return 0, waiting[0]
+	return 0, false
 }
 
 // frontSeq is 0 if the log's next message cannot be seen yet, so that it is waited for.
