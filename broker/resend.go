@@ -29,7 +29,7 @@ type ResendResult struct {
 // A letter stays live in its source until it is journaled in its target, so a crash
 // can repeat it but not lose it. When Resend returns, both changes are safe.
 func (v *Visit) Resend(queue string, count int) (ResendResult, error) {
-	r := &resend{loop: v.loop}
+	r := &resend{loop: v.loop, full: make(map[*Queue]bool)}
 	defer v.loop.Post(r.finish) // for a visit that is cut short
 	deadline, limited := v.ctx.Deadline()
 	err := v.Do(func(s *Session, _ *Channel) (Wait, error) { return nil, r.start(s, queue, count) })
@@ -62,6 +62,8 @@ type resend struct {
 	// staying has, by level, the messages that were passed over. They remain taken
 	// until the end, since each would otherwise be the next again.
 	staying map[uint8]*takenRun
+	// full has the targets that a letter did not fit in. No later one may overtake it.
+	full map[*Queue]bool
 }
 
 type takenRun struct {
@@ -123,8 +125,10 @@ func (r *resend) send(s *Session, record *Record) Wait {
 		r.stay(level, seq, size)
 		return nil
 	}
+	target := lp.parcel.queues[0]
 	arrived := func(batch uint64, refused bool) {
 		if refused {
+			r.full[target] = true
 			r.QueueFull++
 			r.stay(level, seq, size)
 			return
@@ -161,7 +165,8 @@ func (r *resend) address(s *Session, record *Record) *int {
 	lp.topology.Unlock()
 	if target == nil || !target.routable.Load() {
 		return &r.QueueMissing
-	} else if !target.hasRoom(len(record.Body)) {
+	} else if r.full[target] || !target.hasRoom(len(record.Body)) {
+		r.full[target] = true
 		return &r.QueueFull
 	}
 	d.notes, d.exchange, d.key, d.timed = nil, exchange, key, false

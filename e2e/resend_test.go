@@ -79,6 +79,15 @@ func TestResendLeavesInPlaceWhatItCannotSend(t *testing.T) {
 	}
 }
 
+func TestResendLetsNoLetterOvertakeOneThatDidNotFit(t *testing.T) {
+	c := startInspected(t)
+	dead, work := c.declare(), c.declare(amqp.Table{"x-max-length-bytes": 4})
+	c.send("", dead, diedIn("one", work, "", "k"), diedIn("two", work, "", "k"), diedIn("3", work, "", "k"))
+	c.resends(dead, "", map[string]int{"resent": 1, "queue_full": 2})
+	c.holds(work, "one")
+	c.holds(dead, "two", "3")
+}
+
 func TestResendEndsThoughItsLettersDieAgain(t *testing.T) {
 	c := startInspected(t)
 	dead := c.declare()
