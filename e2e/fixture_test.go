@@ -101,6 +101,7 @@ func writeFixture(t *testing.T, path string) {
 	must(t, c.get("counted").Reject(true))
 	c.send("later", "", withDelay("delayed", 5000))
 	c.persist("", "due", "plain")
+	must(t, connectNative(t, b.uri).publish("", "counted", "with an id of the broker's"))
 	b.crash()
 
 	var archive bytes.Buffer
@@ -159,7 +160,7 @@ func TestDataOfEveryFormatOpensWhole(t *testing.T) {
 	equal(t, "the last fixture", paths[len(paths)-1], latestFixture)
 	for _, path := range paths {
 		b := brokerOn(t, unpackFixture(t, path))
-		contains(t, "its check", exits(t, 0, "check", "--data-dir", b.dir), fmt.Sprint("readable messages in them: ", len(fixtureBacklog())+6))
+		contains(t, "its check", exits(t, 0, "check", "--data-dir", b.dir), fmt.Sprint("readable messages in them: ", len(fixtureBacklog())+7))
 		b.start()
 		m, c := b.management(), b.connect()
 		equal(t, "ready", c.inspect("backlog").Messages, len(fixtureBacklog()))
@@ -167,6 +168,8 @@ func TestDataOfEveryFormatOpensWhole(t *testing.T) {
 		c.consumeAutoAck("due").gets("plain*", "delayed")
 		d := c.get("counted")
 		equal(t, "properties", []any{d.Headers, d.ContentType, d.MessageId}, []any{amqp.Table{"n": int32(1), "x-delivery-count": int64(1)}, "text/plain", "m"})
+		d = c.get("counted")
+		equal(t, "a native message, and its id's length", []any{string(d.Body), len(d.MessageId)}, []any{"with an id of the broker's", 36})
 		// It passes two bindings, and the policy's limit then drops the front message.
 		c.send("events", "a.b", withHeaders("d", amqp.Table{"k": "v"}))
 		c.holds("ranked", "a1*", "c0*", "d")

@@ -57,7 +57,7 @@ func queueNames(count int) (names []string) {
 
 // many gives each of fifty thousand queues enough messages to have a file.
 func (b *bench) many() {
-	const perQueue, perSecond = 4, 50<<10
+	const perQueue, perSecond = 4, 50 << 10
 	names, broker := queueNames(b.scaled(50_000)), b.leveret()
 	const declarers = 50 // whose commits are shared
 	declared := make(chan error, declarers)
@@ -89,7 +89,9 @@ func (b *bench) many() {
 
 	publisher, body := b.connect(broker).confirming(), noise(1024)
 	var filled float64
-	trips := watched(func() { filled = rate(perQueue*len(names), func() { publisher.publish(perQueue*len(names), body, names...) }) })
+	trips := watched(func() {
+		filled = rate(perQueue*len(names), func() { publisher.publish(perQueue*len(names), body, names...) })
+	})
 	row(fmt.Sprintf("Round trips while %d queues get %d KiB each, in turn and at full speed", len(names), perQueue), trips, fmt.Sprintf("the fill: %.0f/s", filled))
 	time.Sleep(10 * time.Second) // for the last checkpoint of that
 
