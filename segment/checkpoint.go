@@ -125,14 +125,14 @@ func readCheckpoint(fsys vfs.FS, dir string) (cp *checkpoint, err error) {
 // are synced already, and then puts it in place.
 func (s *Store) writeCheckpoint(cp *checkpoint, unsynced []string) error {
 	cp.givenEpoch, cp.epoch = s.cfg.Epoch, s.epoch
-	path := filepath.Join(s.cfg.Dir, checkpointFile)
-	if err := vfs.WriteFile(s.fs, path+".new", cp.encode()); err != nil {
+	next := filepath.Join(s.cfg.Dir, nextCheckpointFile)
+	if err := vfs.WriteFile(s.fs, next, cp.encode()); err != nil {
 		return err
 	}
-	if err := s.cfg.FS.Sync(append(unsynced, path+".new", filepath.Join(s.cfg.Dir, durableDir))...); err != nil {
+	if err := s.cfg.FS.Sync(append(unsynced, next, filepath.Join(s.cfg.Dir, durableDir))...); err != nil {
 		return s.fail(err) // at once, for readers of those files
 	}
-	if err := s.fs.Rename(path+".new", path); err != nil {
+	if err := s.fs.Rename(next, filepath.Join(s.cfg.Dir, checkpointFile)); err != nil {
 		return err
 	}
 	s.count(func(w *Work) { w.Checkpoints++ })

@@ -151,8 +151,12 @@ func (s *Store) usedEpoch(p *past) (uint64, error) {
 }
 
 func (s *Store) makeFolders() error {
-	if err := s.cfg.FS.RemoveAll(filepath.Join(s.cfg.Dir, transientDir)); err != nil {
-		return err
+	// After a crash in its renaming, the next checkpoint may be a second name of the
+	// last one, which writing it would then overwrite.
+	for _, name := range []string{transientDir, nextCheckpointFile} {
+		if err := s.cfg.FS.RemoveAll(filepath.Join(s.cfg.Dir, name)); err != nil {
+			return err
+		}
 	}
 	for _, name := range []string{journalDir, durableDir, transientDir} {
 		if err := s.cfg.FS.MkdirAll(filepath.Join(s.cfg.Dir, name)); err != nil {

@@ -28,11 +28,12 @@ import (
 
 // The names in a data directory.
 const (
-	checkpointFile = "checkpoint"
-	spareFile      = "spare"
-	journalDir     = "journal"
-	durableDir     = "queues"
-	transientDir   = "tmp"
+	checkpointFile     = "checkpoint"
+	nextCheckpointFile = "checkpoint.new"
+	spareFile          = "spare"
+	journalDir         = "journal"
+	durableDir         = "queues"
+	transientDir       = "tmp"
 	// DamagedDir holds the files that were kept aside.
 	DamagedDir = "damaged"
 )

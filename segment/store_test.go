@@ -286,3 +286,19 @@ func TestABacklogLargerThanTheBudgetComesBackInOrder(t *testing.T) {
 	}
 	wantNumbers(t, q.takeAll(), upTo(10_000))
 }
+
+func TestACheckpointIsNotWrittenThroughASecondNameOfTheLast(t *testing.T) {
+	r := newRig(t)
+	r.close()
+	must(t, r.fs.Link("/"+checkpointFile, "/"+nextCheckpointFile))
+	r.fs.SetHook(func(op, _ string) error {
+		if op == "rename" {
+			if cp, err := readCheckpoint(r.fs, "/"); err != nil || !cp.clean {
+				t.Errorf("before its renaming, the checkpoint is %+v, %v", cp, err)
+			}
+			r.fs.SetHook(nil)
+		}
+		return nil
+	})
+	r.restart(r.fs).close()
+}
