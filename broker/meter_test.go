@@ -50,6 +50,7 @@ func TestARosterStaysSorted(t *testing.T) {
 					change.come, want = append(change.come, n), slices.Insert(want, i, n)
 				}
 			}
+			slices.Sort(change.come)
 			if list = change.apply(list, cmp.Compare); !slices.Equal(list, want) {
 				t.Fatalf("got %v, want %v", list, want)
 			}

@@ -226,8 +226,8 @@ func TestDataOfANewerFormatIsRefusedByNameAndLeftUntouched(t *testing.T) {
 func TestASalvageThatIsCutShortCanBeRepeated(t *testing.T) {
 	t.Parallel()
 	dir := stoppedFixture(t)(t)
-	obstacle := filepath.Join(dir, "checkpoint.new")
-	must(t, errors.Join(os.Remove(filepath.Join(dir, "meta.db")), os.Mkdir(obstacle, 0o700)))
+	obstacle := filepath.Join(dir, "spare")
+	must(t, errors.Join(os.Remove(filepath.Join(dir, "meta.db")), os.Remove(obstacle), os.Mkdir(obstacle, 0o700)))
 	exits(t, 1, "check", "--salvage", "--data-dir", dir)
 	must(t, os.Remove(obstacle))
 	exits(t, 0, "check", "--salvage", "--data-dir", dir)

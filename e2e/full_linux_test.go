@@ -101,7 +101,9 @@ func TestAFullDiskBlocksPublishersUntilConsumersHaveFreedSpace(t *testing.T) {
 				f := b.fill(q, kind.mode, kind.size, id)
 				f.awaitBlocked(t)
 				next := f.drainBlocked(c, q, kind.size, id)
-				if (next-id)*kind.size < smallDiskBytes/4 {
+				// The floor, the spare file and two of the journal's leave 36 MiB, in which a
+				// message counts twice until a checkpoint, and more while it is in memory.
+				if (next-id)*kind.size < 12*mib {
 					t.Errorf("it was blocked after only %d messages", next-id)
 				}
 				id = next
