@@ -22,7 +22,7 @@ test:
 	$(GO) test ./...
 
 race:
-	$(GO) test -race ./...
+	GOFLAGS=-pgo=off $(GO) test -race ./...
 
 # Power cuts, kills and failed writes against a model. For example: make soak SEEDS=10000
 SEEDS ?= 2000
@@ -70,7 +70,7 @@ lint-clients: $(PYTHON_ENV) $(NODE_MODULES)
 	phpcs --standard=PSR12 $(call sources,php)
 	javac -Xlint:all -Werror -cp $(JARS) -d $(TOOLS)/classes $(call sources,java)
 	report=$$(checkstyle -c /google_checks.xml $(call sources,java)) && ! echo "$$report" | grep -F .java
-	shellcheck .ci/install .ci/run $(call sources,sh)
+	shellcheck .ci/install .ci/run benchmarks/profile.sh $(call sources,sh)
 
 generate:
 	$(GO) generate ./...

@@ -27,13 +27,14 @@ const (
 	blockHeaderSize = 40
 	// maxBlockBytes of records, or one larger record, make a block: that is what a
 	// flipped bit costs. The decoder is fastest with blockSlackBytes behind them.
-	maxBlockBytes   = 64<<10 - 2*blockSlackBytes
+	maxBlockBytes   = 128<<10 - 2*blockSlackBytes
 	blockSlackBytes = 64
 )
 
+// newEncoder takes a level that finds longer matches, since those unpack faster.
 func newEncoder() *zstd.Encoder {
 	encoder, _ := zstd.NewWriter(nil, // it fails only for a bad option
-		zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10))
+		zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10))
 	return encoder
 }
 
@@ -176,9 +177,9 @@ func (v *view) unpack(from uint64, limitBytes int) *view {
 			w.buf = pool.Get(fileHeaderSize + need)
 			w.buf.B = w.buf.B[:fileHeaderSize]
 		}
+		w.index = append(w.index, indexEntry{b.seqs.First, len(w.buf.B)})
 		w.buf.B, w.seqs.First = v.appendRecords(w.buf.B, b), min(w.seqs.First, b.seqs.First)
 	}
 	w.size = len(w.buf.B)
-	w.buildIndex()
 	return w
 }

@@ -14,7 +14,7 @@ const (
 	// maxMappings of segments are kept for readers. Linux allows a process 65,530 in all.
 	maxMappings = 16 << 10
 	// maxUnpackBytes of a packed segment are unpacked at a time, while there is room.
-	maxUnpackBytes = 1 << 20
+	maxUnpackBytes = 512 << 10
 )
 
 // A viewSet is the views of one kind that readers have, oldest first. Past its
@@ -96,7 +96,9 @@ func (l *Log) load(seg *segment, p place, x index, seq, pageInFrom uint64) {
 	switch {
 	case err != nil:
 	case p.packed:
-		file.pageIn(seq)
+		if seq == p.first { // later parts then find the file in the page cache
+			file.pageIn(seq)
+		}
 		room, _ := s.unpacked.room()
 		v = file.unpack(seq, min(max(room/16, 1), maxUnpackBytes, s.cfg.SegmentBytes/4))
 		file.buf.Release()

@@ -23,7 +23,7 @@ func (r *reader) leave(buf *buffer.Buffer) {
 	}
 }
 
-// warm brings the next few records of a chunk into the processor's cache. Each
+// warm brings the next few records in memory into the processor's cache. Each
 // record's place is known only from the one before, so reading them one by one
 // would wait for memory at every record, whereas these loads overlap.
 func (r *reader) warm(data []byte) {
@@ -75,6 +75,9 @@ func (l *Log) peek(at *reader, copies *copySpace) (record, Status) {
 func (l *Log) peekSegment(at *reader, copies *copySpace) record {
 	v := at.view
 	v.recent = true
+	if v.unpacked && at.offset >= at.warmTo {
+		at.warm(v.buf.B)
+	}
 	for {
 		r, end := v.nextInto(copies, at.offset)
 		if r == nil {
@@ -119,7 +122,7 @@ func (l *Log) seek(at *reader) Status {
 	} else if at.view == nil {
 		return Cold
 	}
-	at.buf, at.offset = at.view.buf, at.view.index.before(at.seq)
+	at.buf, at.offset, at.warmTo = at.view.buf, at.view.index.before(at.seq), 0
 	return Taken
 }
 
