@@ -1,8 +1,10 @@
 package broker
 
 import (
+	"slices"
 	"sync/atomic"
 
+	"github.com/leveretmq/leveret/segment"
 	"github.com/leveretmq/leveret/segment/buffer"
 )
 
@@ -48,6 +50,13 @@ func (s *Session) notingAlarms(over Wait) Wait {
 		s.noteAlarms()
 		return false
 	}
+}
+
+// keepsUp is what the publishers of a deep backlog wait for, so that its memory stays flat.
+func (q *Queue) keepsUp() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !slices.ContainsFunc(q.logs, func(log *segment.Log) bool { return log != nil && log.Lags() })
 }
 
 func (lp *Loop) congested() bool {

@@ -28,6 +28,9 @@ func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
 		m = p.stamped(q.policyTTLMs)
 	}
 	batch := log.Append(m)
+	if log.Lags() {
+		p.lagging = q
+	}
 	if prompt {
 		q.deal(lp) // a consumer that is ready gets it, whatever the limits and its TTL
 		if q.trimUnwanted(); q.wantedSince == 0 && (q.limited() || q.maxPriority > 0) {

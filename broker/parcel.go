@@ -56,6 +56,7 @@ type parcel struct {
 	priority uint8
 	queues   []*Queue
 	stamps   []stamp
+	lagging  *Queue // one of its queues, if that is waiting for the disk
 }
 
 // pack makes the loop's parcel, which has been routed, of its draft and a body.
@@ -67,7 +68,7 @@ func (lp *Loop) pack(body []byte, shared *buffer.Buffer) *parcel {
 		d.sealed = d.appendTo(d.sealed[:0])
 	}
 	p.Set(lp.nowMs, d.decoded.DeliveryMode() == codec.Persistent, d.sealed, body, shared)
-	p.Timed, p.priority, p.stamps = d.timed, d.decoded.Priority(), p.stamps[:0]
+	p.Timed, p.priority, p.stamps, p.lagging = d.timed, d.decoded.Priority(), p.stamps[:0], nil
 	return p
 }
 

@@ -71,6 +71,9 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 		batch, refused := lp.enqueue(p)
 		ch.published(batch, refused, lp.broker.cfg.Storage.WriteAhead && !slices.ContainsFunc(p.queues, (*Queue).isQuorum))
 	}
+	if p.lagging != nil {
+		return p.lagging.keepsUp, nil
+	}
 	return nil, nil
 }
 

@@ -31,10 +31,10 @@ const (
 	blockSlackBytes = 64
 )
 
-// newEncoder takes a level that finds longer matches, since those unpack faster.
-func newEncoder() *zstd.Encoder {
+func newEncoder(level zstd.EncoderLevel) *zstd.Encoder {
 	encoder, _ := zstd.NewWriter(nil, // it fails only for a bad option
-		zstd.WithEncoderLevel(zstd.SpeedBetterCompression), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false), zstd.WithWindowSize(128<<10))
+		zstd.WithEncoderLevel(level), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
+		zstd.WithWindowSize(128<<10), zstd.WithLowerEncoderMem(true))
 	return encoder
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
 )
 
@@ -19,12 +20,12 @@ const (
 
 // A compression is the worker's state for packing cold segments.
 type compression struct {
-	due       []coldSegment // the last is next
-	allowance time.Duration
-	spent     time.Duration // of the allowance
-	lookedAt  time.Time
-	cpuAt     time.Duration
-	packer    packer
+	due             []coldSegment // the last is next
+	allowance       time.Duration
+	spent           time.Duration // of the allowance
+	lookedAt        time.Time
+	cpuAt           time.Duration
+	sampler, packer *packer // made on first use
 }
 
 type coldSegment struct {
@@ -40,7 +41,7 @@ func (c *compression) reset(cpus int) {
 	now, cpu := time.Now(), time.Duration(usage.Utime.Nano()+usage.Stime.Nano())
 	spare := time.Duration(cpus)*min(now.Sub(c.lookedAt), 2*passInterval)*3/4 - max(cpu-c.cpuAt-c.spent, 0)
 	if len(c.due) == 0 && c.spent == 0 {
-		c.packer = packer{} // an idle broker has no use for its tables
+		c.sampler, c.packer = nil, nil // an idle broker has no use for their tables
 	}
 	c.due, c.allowance, c.spent, c.lookedAt, c.cpuAt = nil, min(spare, maxCompressionTime), 0, now, cpu
 }
@@ -68,33 +69,39 @@ func (s *Store) compressNext() error {
 	}
 	start, next := time.Now(), c.due[len(c.due)-1]
 	c.due = c.due[:len(c.due)-1]
-	if c.packer.encoder == nil {
-		c.packer = packer{encoder: newEncoder(), limitBytes: min(maxBlockBytes, s.cfg.SegmentBytes/4)}
-	}
-	err := next.log.compress(next.seg, &c.packer)
-	c.packer.records, c.packer.count = c.packer.records[:0], 0
+	err := next.log.compress(next.seg)
 	c.spent += time.Since(start)
 	s.kick()
 	return err
 }
 
+// emptyPacker readies the packer that is kept in a place.
+func (s *Store) emptyPacker(kept **packer, level zstd.EncoderLevel) *packer {
+	if *kept == nil {
+		*kept = &packer{encoder: newEncoder(level), limitBytes: min(maxBlockBytes, s.cfg.SegmentBytes/4)}
+	}
+	p := *kept
+	p.records, p.count = p.records[:0], 0
+	return p
+}
+
 func worthPacking(packedBytes, rawBytes int) bool { return packedBytes*3 <= rawBytes*2 }
 
 // compress replaces a segment by a packed one, or notes that this would not pay.
-func (l *Log) compress(seg *segment, p *packer) error {
+func (l *Log) compress(seg *segment) error {
 	l.mu.Lock()
 	lv, gone := liveness{cursor: l.cursor.seq}, seg.dropped
 	l.mu.Unlock()
 	if gone || seg.first <= lv.cursor {
 		return nil
 	}
-	start := time.Now()
-	promising, err := l.sample(seg, p)
+	start, s := time.Now(), l.store
+	promising, err := l.sample(seg, s.emptyPacker(&s.compression.sampler, zstd.SpeedFastest))
 	if seg.dense = !promising; err != nil || seg.dense {
 		return err
 	}
 	w := l.newWriter()
-	w.packer = p
+	w.packer = s.emptyPacker(&s.compression.packer, zstd.SpeedBetterCompression) // its longer matches unpack faster
 	run := []*segment{seg}
 	if err := w.copyLive(run, &lv); err != nil {
 		return w.giveUp(err)

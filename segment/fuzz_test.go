@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/klauspost/compress/zstd"
 
 	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/vfs"
@@ -79,7 +80,7 @@ func FuzzBlock(f *testing.F) {
 	sample := appendRecord(make([]byte, 0, 200), flagPersistent, 7, 9, []byte("envelope"), []byte("body"))
 	f.Add(sample, uint8(1), uint16(0), []byte{})
 	f.Add(slices.Concat(sample, sample), uint8(2), uint16(blockHeaderSize+5), []byte{0xFF})
-	encoder, store := newEncoder(), newStore(testConfig(vfstest.New(), 1))
+	encoder, store := newEncoder(zstd.SpeedFastest), newStore(testConfig(vfstest.New(), 1))
 	store.damage.silent = true
 	f.Fuzz(func(t *testing.T, records []byte, count uint8, at uint16, patch []byte) {
 		p := packer{encoder: encoder, records: slices.Clone(records), count: int(count), last: everything.Last}

@@ -148,8 +148,12 @@ func (s *Store) advanceTails(floor uint64) error {
 		allowance -= behind[large-1].bytes
 	}
 	before := s.givenUp
-	for _, t := range behind[:large] {
-		if err := t.log.spill(blobs); err != nil {
+	for i, t := range behind[:large] {
+		err := t.log.spill(blobs)
+		if err == nil && i%spillsPerTurn == spillsPerTurn-1 {
+			err = s.relieveMemory() // publishers may be waiting for that
+		}
+		if err != nil {
 			return err
 		}
 	}

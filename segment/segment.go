@@ -15,6 +15,7 @@ package segment
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sort"
 	"strconv"
 	"strings"
@@ -126,6 +127,9 @@ type indexEntry struct {
 func (x index) add(seq uint64, offset int) index {
 	if len(x) > 0 && offset-x[len(x)-1].offset < indexIntervalBytes {
 		return x
+	}
+	if len(x) == cap(x) && len(x) >= 64 { // it will probably fill, so spare the collector the steps
+		x = slices.Grow(x, defaultSegmentBytes/indexIntervalBytes-63)
 	}
 	return append(x, indexEntry{seq, offset})
 }

@@ -10,6 +10,9 @@ import (
 // maxTailBytes is the most that one log keeps in memory, however large the budget.
 const maxTailBytes = 32 << 20
 
+// spillsPerTurn of small tails are made before those that are due get a turn.
+const spillsPerTurn = 256
+
 // Shares of the memory budget, in eighths.
 const (
 	reliefShare  = 2 // spilling stops here,
@@ -77,7 +80,6 @@ func (r *restingTails) note(l *Log) {
 
 // spillResting spills a few of them ahead of that checkpoint, unless they are next to nothing.
 func (s *Store) spillResting() error {
-	const spillsPerTurn = 256
 	r, blobs := &s.resting, blobSources{}
 	for range spillsPerTurn {
 		if r.bytes <= s.carryAllowance()/16 {

@@ -302,3 +302,18 @@ func TestACheckpointIsNotWrittenThroughASecondNameOfTheLast(t *testing.T) {
 	})
 	r.restart(r.fs).close()
 }
+
+func TestADeepLogLagsUntilItsTailIsSpilled(t *testing.T) {
+	r := newRig(t)
+	deep, shallow := r.queue(1, false, false), r.queue(2, false, false)
+	deep.fill(200, testBodyBytes)
+	for number := range lagTailBytes/BlobBytes + 1 {
+		r.publish(number, BlobBytes, false, deep, shallow)
+	}
+	if !deep.Lags() || shallow.Lags() {
+		t.Fatalf("the deep log lags: %v; the other: %v", deep.Lags(), shallow.Lags())
+	}
+	if must(t, r.maintain(false)); deep.Lags() {
+		t.Error("it still lags")
+	}
+}

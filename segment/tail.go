@@ -25,6 +25,8 @@ const (
 	// spills at backlogTailBytes, since no consumer will get anything from its tail.
 	backlogSegments  = 4
 	backlogTailBytes = 2 << 20
+	// lagTailBytes is how far the spills of the first kind may fall behind.
+	lagTailBytes = 12 << 20
 )
 
 // A Message is what is appended to logs. Use one value for all the logs that a
@@ -147,6 +149,21 @@ func (l *Log) overflows() bool {
 	return int64(l.tailSize) > l.store.cfg.MemoryBudget/8 ||
 		l.tailSize > maxTailBytes ||
 		l.tailSize > backlogTailBytes && (len(l.segments) > backlogSegments || l.resting && l.cursor.seq == l.lastCursor)
+}
+
+// Lags reports whether those who append to a deep backlog should wait for its spill,
+// which OnProgress follows.
+func (l *Log) Lags() bool { return l.tailSize > lagTailBytes && l.awaitsSpill() }
+
+func (l *Log) awaitsSpill() bool {
+	if len(l.segments) <= backlogSegments || l.store.LowOnSpace() {
+		return false
+	}
+	if !l.spillDue { // it may have become deep since its tail last grew
+		l.spillDue = true
+		l.store.spillSoon(l)
+	}
+	return true
 }
 
 // tailUsedBytes is tailSize without the room in the last chunk.
