@@ -21,8 +21,10 @@ build:
 test:
 	$(GO) test ./...
 
+# SQLite is left as it is: one goroutine uses it, and watching it takes minutes. The
+# tests that build the broker find these flags in the environment.
 race:
-	GOFLAGS=-pgo=off $(GO) test -race ./...
+	GOFLAGS="-pgo=off -gcflags=modernc.org/...=-race=false" $(GO) test -race ./...
 
 # Power cuts, kills and failed writes against a model. For example: make soak SEEDS=10000
 SEEDS ?= 2000
@@ -52,6 +54,7 @@ console:
 
 lint: lint-go lint-clients
 
+lint-go: export GOFLAGS += -pgo=off
 lint-go: $(GOLANGCI_LINT)
 	$(GO) vet -tags console,interop ./...
 	GOOS=darwin $(GO) vet -tags console,interop ./...

@@ -38,6 +38,9 @@ func edit(t *testing.T, path string, change func([]byte) []byte) {
 
 // stoppedFixture returns a function that gives copies of the fixture as a clean stop leaves it.
 func stoppedFixture(t *testing.T) func(*testing.T) string {
+	if raceEnabled {
+		t.Skip("starts the binary many times, and segment has the same under the race detector")
+	}
 	b := brokerOn(t, unpackFixture(t, latestFixture), "--compression", "off")
 	b.start()
 	b.stop()
