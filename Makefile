@@ -41,7 +41,7 @@ soak-mixed:
 # The black-box tests against a real RabbitMQ, and Leveret compared with it. The packages
 # take turns, since one test's odd object can make RabbitMQ fail another's export.
 conformance: | $(RABBITMQ)
-	$(GO) run ./benchmarks/rig/withrabbit --rabbitmq $(RABBITMQ) -- $(GO) test -count=1 -p 1 ./e2e/...
+	$(GO) run ./benchmarks/withrabbit --rabbitmq $(RABBITMQ) -- $(GO) test -count=1 -p 1 ./e2e/...
 
 # For example: make interop INTEROP_FLAGS='-v -run /celery'
 interop: $(PYTHON_ENV) $(NODE_MODULES)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret"
-	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/internal/rig"
 	"github.com/leveretmq/leveret/loadgen"
 )
 

@@ -11,8 +11,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/leveretmq/leveret/benchmarks/rig"
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 const backlogBodyBytes = 256

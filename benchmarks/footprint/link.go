@@ -10,9 +10,9 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/leveretmq/leveret/benchmarks/rig"
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/internal/amqpclient"
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 type flags struct {

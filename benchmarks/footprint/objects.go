@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 // idle measures connections and empty queues, each on a new broker.

@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/internal/rig"
 	"github.com/leveretmq/leveret/loadgen"
 )
 

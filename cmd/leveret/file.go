@@ -1,18 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
-	"slices"
 	"strings"
-	"unicode/utf8"
 
-	"github.com/pelletier/go-toml/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/leveretmq/leveret/internal/tomlfile"
 )
 
 // configFlag names the file, and so cannot be set in it.
@@ -60,49 +55,22 @@ func readEntries(path string) ([]entry, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration file: %w", err)
 	}
-	if text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	lines := bytes.Split(text, []byte("\n"))
-	if i := slices.IndexFunc(lines, func(line []byte) bool { return !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 }); i >= 0 {
-		return nil, fmt.Errorf("%s:%d: this is not UTF-8; save the file as UTF-8, or as UTF-16 with a byte order mark", path, i+1)
-	}
-
 	var values map[string]any
-	if err := toml.Unmarshal(text, &values); err != nil {
-		if syntax, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ := syntax.Position()
-			return nil, fmt.Errorf("%s:%d: %w%s", path, line, err, syntaxHint(lines[min(line, len(lines))-1]))
-		}
-		return nil, fmt.Errorf("%s: %w", path, err)
+	if _, err := tomlfile.Decode(path, text, &values); err != nil {
+		return nil, err
 	}
-
 	// go-toml gives positions only in errors, and to an empty struct every key
 	// is one.
-	err = toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&struct{}{})
-	keys, ok := errors.AsType[*toml.StrictMissingError](err)
-	if !ok {
+	keys, err := tomlfile.Decode(path, text, &struct{}{})
+	if err != nil {
 		return nil, err
 	}
 	var entries []entry
-	for _, e := range keys.Errors {
+	for _, e := range keys {
 		line, _ := e.Position()
 		entries = append(entries, entry{key: e.Key()[0], value: values[e.Key()[0]], line: line})
 	}
 	return entries, nil
-}
-
-// syntaxHint names the usual cause of an error in a line that was edited by hand.
-func syntaxHint(line []byte) string {
-	switch {
-	case bytes.ContainsAny(line, "“”„‘’"):
-		return `; TOML's quotes are " and ', not curly ones`
-	case bytes.ContainsRune(line, '\u00a0'):
-		return "; the line has a no-break space"
-	case bytes.ContainsRune(line, '\\'):
-		return `; a path with backslashes goes in single quotes`
-	}
-	return ""
 }
 
 // setTOML sets a field of settings, if value is of a type that suits it.

@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 func TestTheCommandGetsTheURLsAndGivesTheExitCode(t *testing.T) {

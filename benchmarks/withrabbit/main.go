@@ -1,7 +1,7 @@
 // Withrabbit runs a command beside a throwaway RabbitMQ that has the management
 // and consistent-hash plugins, and exits with the command's code:
 //
-//	go run ./benchmarks/rig/withrabbit --rabbitmq DIR -- go test ./e2e/...
+//	go run ./benchmarks/withrabbit --rabbitmq DIR -- go test ./e2e/...
 //
 // The command finds the broker in E2E_AMQP_URL and E2E_HTTP_URL.
 package main
@@ -18,7 +18,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/leveretmq/leveret/benchmarks/rig"
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 const (
