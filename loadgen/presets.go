@@ -8,8 +8,10 @@ import (
 	"time"
 )
 
-// Presets returns the core workloads and then the feature workloads.
-func Presets() []Workload { return slices.Concat(CorePresets(), FeaturePresets()) }
+// Presets returns the core, feature, wide and stress workloads, in that order.
+func Presets() []Workload {
+	return slices.Concat(CorePresets(), FeaturePresets(), WidePresets(), StressPresets())
+}
 
 // CorePresets returns the ten standard workloads, in the order that reports list them.
 func CorePresets() []Workload {
@@ -58,12 +60,49 @@ func FeaturePresets() []Workload {
 	})
 }
 
+// WidePresets returns workloads of unusual sizes, counts and habits.
+func WidePresets() []Workload {
+	return withDefaults([]Workload{
+		{Name: "4kib", Size: 4 << 10},
+		{Name: "8mib", Size: 8 << 20},
+		{Name: "headers-40", Headers: 40},
+		{Name: "connections-1000", Publishers: 1000, Queues: 4, Rate: 5000, Batch: 1},
+		{Name: "prefetch-1", Consumers: 100, Prefetch: 1, Ack: AckSingle},
+		{Name: "get", Consumers: 8, ConsumerConnections: 8, Get: true, Ack: AckSingle},
+		{Name: "ack-shuffled", Ack: AckShuffled},
+		{Name: "requeue", Consumers: 4, Requeues: 3, Ack: AckSingle},
+		{Name: "fanout-1mib", Size: 1 << 20, Queues: 200, Routing: Fanout},
+		{Name: "headers-1000", Queues: 10, Routing: ByHeaders, Bindings: 1000},
+		{Name: "topic-100k", Queues: 100, Routing: Topic, Bindings: 100_000, Keys: 200_000, BindingChurn: 100},
+		{Name: "connection-churn", Publishers: 8, Cycle: ConnectionCycle},
+		{Name: "queue-churn", Publishers: 8, Cycle: QueueCycle},
+		{Name: "confirm-each", Size: 1 << 10, Persistent: true, Confirms: 1, Ack: AckSingle},
+		{Name: "tls-large", Size: 100 << 10, TLS: true},
+	})
+}
+
+// StressPresets returns workloads that try a broker's bookkeeping more than its
+// speed. All can outlast restarts; see [Options.Restarted].
+func StressPresets() []Workload {
+	presets := []Workload{
+		{Name: "churn", Queues: 4, ConsumerChurn: 50, ConnectionChurn: 100},
+		{Name: "slow-consumers", Consumers: 20, Prefetch: 50, ConsumeTime: 2 * time.Millisecond},
+		{Name: "backlog", Queues: 4, Backlog: 500_000},
+		{Name: "restarts", Queues: 4, Consumers: 2},
+	}
+	for i := range presets {
+		w := &presets[i]
+		w.Size, w.Publishers, w.Persistent, w.Confirms, w.Ack = 1<<10, 4, true, 500, AckSingle
+	}
+	return withDefaults(presets)
+}
+
 func withDefaults(presets []Workload) []Workload {
 	for i := range presets {
 		w := &presets[i]
 		w.Size, w.Publishers, w.Queues = cmp.Or(w.Size, 100), cmp.Or(w.Publishers, 1), cmp.Or(w.Queues, 1)
 		w.Routing, w.Ack = cmp.Or(w.Routing, Direct), cmp.Or(w.Ack, AckAuto)
-		w.Consumers, w.ConsumerConnections, w.Prefetch = cmp.Or(w.Consumers, 1), cmp.Or(w.ConsumerConnections, 4), 500
+		w.Consumers, w.ConsumerConnections, w.Prefetch = cmp.Or(w.Consumers, 1), cmp.Or(w.ConsumerConnections, 4), cmp.Or(w.Prefetch, 500)
 		w.Warmup, w.Duration = time.Second, 10*time.Second
 	}
 	return presets

@@ -71,7 +71,7 @@ func TestEveryPresetAccountsForItsMessages(t *testing.T) { inBoth(t, testEveryPr
 
 func testEveryPreset(t *testing.T, url string) {
 	native := strings.HasPrefix(url, "leveret")
-	for _, preset := range loadgen.Presets() {
+	for _, preset := range slices.Concat(loadgen.CorePresets(), loadgen.FeaturePresets()) {
 		if preset.TLS {
 			continue // It has a test of its own.
 		}

@@ -10,7 +10,7 @@ import (
 
 // Validate reports the first field that is out of range, or at odds with another.
 func (w Workload) Validate() error {
-	for _, check := range []func() error{w.checkRanges, w.checkChoices, w.checkSizes, w.checkFeatures} {
+	for _, check := range []func() error{w.checkRanges, w.checkChoices, w.checkSizes, w.checkFeatures, w.checkConsuming, w.checkCycle} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -31,6 +31,12 @@ func (w Workload) checkRanges() error {
 		{"tx", w.Tx, 0, maxAheadMessages},
 		{"reply-to", w.ReplyTo, 0, math.MaxInt32},
 		{"rate", w.Rate, 0, maxRatePerSec},
+		{"batch", w.Batch, 0, maxAheadMessages},
+		{"requeues", w.Requeues, 0, maxRequeues},
+		{"backlog", w.Backlog, 0, math.MaxInt32},
+		{"binding churn", w.BindingChurn, 0, maxChurnPerSec},
+		{"consumer churn", w.ConsumerChurn, 0, maxChurnPerSec},
+		{"connection churn", w.ConnectionChurn, 0, maxChurnPerSec},
 		{"priorities", w.Priorities, 0, math.MaxUint8},
 		{"queues", w.Queues, 1, math.MaxUint16},
 		{"max length", w.MaxLength, 0, math.MaxInt32},
@@ -55,6 +61,8 @@ func (w Workload) checkRanges() error {
 	switch {
 	case w.Delay < 0 || w.Delay > maxDelay || w.Delay%time.Millisecond != 0:
 		return fmt.Errorf("delay must be whole milliseconds from 0 to %v, not %v", maxDelay, w.Delay)
+	case w.ConsumeTime < 0 || w.ConsumeTime > maxConsumeTime:
+		return fmt.Errorf("consume time must be from 0 to %v, not %v", maxConsumeTime, w.ConsumeTime)
 	case w.Messages < 0:
 		return fmt.Errorf("messages must not be negative, but is %d", w.Messages)
 	case w.Warmup < 0:
@@ -69,7 +77,10 @@ func (w Workload) checkChoices() error {
 	if err := oneOf("routing", w.Routing, Direct, Topic, Fanout, ByHeaders, Chain, Alternate, CC, ConsistentHash); err != nil {
 		return err
 	}
-	if err := oneOf("ack", w.Ack, AckAuto, AckSingle, AckMultiple); err != nil || w.Delay == 0 {
+	if err := oneOf("cycle", w.Cycle, ConnectionCycle, QueueCycle); err != nil && w.Cycle != "" {
+		return err
+	}
+	if err := oneOf("ack", w.Ack, AckAuto, AckSingle, AckMultiple, AckShuffled); err != nil || w.Delay == 0 {
 		return err
 	}
 	return oneOf("delay-by", w.DelayBy, DelayByExchange, DelayByExpiration, DelayByTTL)
@@ -118,6 +129,47 @@ func (w Workload) checkFeatures() error {
 		return errors.New("reject and global prefetch need single or multiple acks")
 	case w.GlobalPrefetch && w.relayPasses() > 0:
 		return errors.New("global prefetch does not go with reject or reply-to")
+	}
+	return nil
+}
+
+// checkConsuming refuses the ways to consume that do not go together.
+func (w Workload) checkConsuming() error {
+	shuffles, slow := w.Ack == AckShuffled, w.ConsumeTime > 0
+	redelivers := w.Requeues > 0 || w.ConsumerChurn > 0
+	chooses := w.SingleActive || w.ConsumerPriority
+	switch {
+	case countTrue(w.Get, w.Requeues > 0, w.ConsumerChurn > 0, w.relayPasses() > 0) > 1:
+		return errors.New("choose one of get, requeues, consumer churn, reject and reply-to")
+	case (w.Get || redelivers) && (chooses || w.GlobalPrefetch):
+		return errors.New("get, requeues and consumer churn do not go with single-active, consumer priorities or global prefetch")
+	case redelivers && (w.Priorities > 0 || w.MaxLength > 0):
+		return errors.New("requeues and consumer churn do not go with priorities or max length")
+	case w.Requeues > 0 && w.Ack == AckAuto:
+		return errors.New("requeues need acks")
+	case shuffles && w.Prefetch == 1:
+		return errors.New("shuffled acks need a prefetch other than 1")
+	case slow && (w.Ack != AckSingle || w.Prefetch == 0 || w.Get):
+		return errors.New("a consume time needs single acks and a prefetch, and does not go with get")
+	case w.Backlog > 0 && (w.Confirms == 0 || chooses):
+		return errors.New("a backlog needs confirms, and does not go with single-active or consumer priorities")
+	case w.BindingChurn > 0 && w.Routing != Topic:
+		return errors.New("binding churn needs topic routing")
+	case w.Get || redelivers || shuffles || slow || w.Backlog > 0 || w.BindingChurn > 0 || w.ConnectionChurn > 0 || w.Cycle != "":
+		return fmt.Errorf("the workload %s is not built yet", w.Name)
+	}
+	return nil
+}
+
+// checkCycle refuses every setting that a cycle would ignore.
+func (w Workload) checkCycle() error {
+	plain := Workload{
+		Name: w.Name, Cycle: w.Cycle, Size: w.Size, Headers: w.Headers, Persistent: w.Persistent, UserID: w.UserID, TLS: w.TLS,
+		Publishers: w.Publishers, QueueType: w.QueueType, Warmup: w.Warmup, Duration: w.Duration, Messages: w.Messages,
+		Routing: Direct, Queues: 1, Consumers: 1, Ack: AckAuto, ConsumerConnections: w.ConsumerConnections, Prefetch: w.Prefetch,
+	}
+	if w.Cycle != "" && w != plain {
+		return errors.New("a cycle goes only with size, headers, persistent, user-id, publishers and queue type")
 	}
 	return nil
 }

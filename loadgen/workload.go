@@ -1,6 +1,9 @@
 package loadgen
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Limits of a workload.
 const (
@@ -20,6 +23,9 @@ const (
 	maxLanes           = 1 << 16 // as a stamp has 16 bits for one
 	maxHeadersBindings = 100_000
 	maxDeliveryLimit   = 100
+	maxRequeues        = 16 // below the 20 deliveries that RabbitMQ's quorum queues allow
+	maxChurnPerSec     = 1000
+	maxConsumeTime     = time.Second
 	maxDelay           = time.Minute
 	maxRatePerSec      = 1_000_000_000
 	maxBodyMemory      = 4 << 30 // publishers times size, since each keeps a message encoded
@@ -76,6 +82,21 @@ const (
 	AckSingle AckMode = "single"
 	// AckMultiple sends one basic.ack for all that a consumer got in one read.
 	AckMultiple AckMode = "multiple"
+	// AckShuffled holds half of the prefetch back, and answers each further
+	// delivery with a basic.ack for a random one of those.
+	AckShuffled AckMode = "shuffled"
+)
+
+// A Cycle is what a client does over and over, in a workload that counts those
+// rather than deliveries.
+type Cycle string
+
+// The kinds of cycle.
+const (
+	// ConnectionCycle connects, opens a channel, publishes a message, gets it and closes.
+	ConnectionCycle Cycle = "connection"
+	// QueueCycle declares a queue, binds it, publishes a message, gets it and deletes the queue.
+	QueueCycle Cycle = "queue"
 )
 
 // A Workload is the shape of a run. Start from a [Preset] and change its fields.
@@ -107,6 +128,10 @@ type Workload struct {
 	ReplyTo int `json:"reply_to,omitempty"`
 	// Rate is messages a second, over all publishers. Zero is full speed.
 	Rate int `json:"rate"`
+	// Batch is the most messages in one write. Zero is as many as are due.
+	Batch int `json:"batch,omitempty"`
+	// Cycle, unless empty, is what each publisher repeats. There are no consumers then.
+	Cycle Cycle `json:"cycle,omitempty"`
 
 	Routing Routing `json:"routing"`
 	// Bindings applies to Topic and ByHeaders, and Keys to Topic and ConsistentHash.
@@ -141,6 +166,22 @@ type Workload struct {
 	SingleActive bool `json:"single_active,omitempty"`
 	// ConsumerPriority gives each of a queue's consumers another x-priority.
 	ConsumerPriority bool `json:"consumer_priority,omitempty"`
+	// Get has consumers poll with basic.get, one request at a time.
+	Get bool `json:"get,omitempty"`
+	// Requeues is how often each message is nacked and requeued before its ack.
+	Requeues int `json:"requeues,omitempty"`
+	// ConsumeTime is how long a consumer works on each message before its ack.
+	ConsumeTime time.Duration `json:"consume_time_ns,omitempty"`
+	// Backlog is how many messages are confirmed before consumers start. It
+	// raises Messages to at least as many.
+	Backlog int `json:"backlog,omitempty"`
+
+	// These happen beside the load, at most so many times a second: a topic binding
+	// is added or removed; a consumer comes, takes messages and goes without an
+	// ack; and a client goes through a ConnectionCycle.
+	BindingChurn    int `json:"binding_churn,omitempty"`
+	ConsumerChurn   int `json:"consumer_churn,omitempty"`
+	ConnectionChurn int `json:"connection_churn,omitempty"`
 
 	// The run is measured for Duration, after Warmup.
 	Warmup   time.Duration `json:"warmup_ns"`
@@ -178,8 +219,10 @@ func (w Workload) relayPasses() int {
 	return 0
 }
 
-// step is the longest batch that the ahead window allows.
-func (w Workload) step() int { return max(1, w.aheadLimit()/w.copies()/refillSteps) }
+// step is the longest batch that Batch and the ahead window allow.
+func (w Workload) step() int {
+	return min(max(1, w.aheadLimit()/w.copies()/refillSteps), cmp.Or(w.Batch, maxAheadMessages))
+}
 
 // aheadLimit is how many deliveries may be outstanding. It always has room for
 // one publish.
