@@ -7,15 +7,27 @@ import (
 	"github.com/HdrHistogram/hdrhistogram-go"
 )
 
-// Latency is the time from just before a message's write to just after the read
-// that completes its delivery.
+// Latency sums up a histogram of times, to three significant digits.
 type Latency struct {
-	P50  time.Duration `json:"p50_ns"`
-	P90  time.Duration `json:"p90_ns"`
-	P99  time.Duration `json:"p99_ns"`
-	P999 time.Duration `json:"p99.9_ns"`
-	Max  time.Duration `json:"max_ns"`
+	P50   time.Duration `json:"p50_ns"`
+	P90   time.Duration `json:"p90_ns"`
+	P99   time.Duration `json:"p99_ns"`
+	P999  time.Duration `json:"p99.9_ns"`
+	P9999 time.Duration `json:"p99.99_ns"`
+	Max   time.Duration `json:"max_ns"`
+	// Curve has the same percentiles in every run, from 0 to 99.999. They are
+	// evenly spaced on an axis of log(1/(1-p)).
+	Curve []Percentile `json:"curve,omitempty"`
 }
+
+// A Percentile says that Percent of all times were at most Value.
+type Percentile struct {
+	Percent float64       `json:"percent"`
+	Value   time.Duration `json:"ns"`
+}
+
+// A curve goes to so many nines, with so many points for each.
+const curveNines, curvePointsPerNine = 5, 6
 
 // A latencyRecorder counts every delivery. Messages that share a write and a
 // read share a latency, so at full speed hundreds go into the histogram as one.
@@ -55,5 +67,10 @@ func (r *latencyRecorder) summary() Latency {
 	at := func(percentile float64) time.Duration {
 		return time.Duration(r.histogram.ValueAtPercentile(percentile)) * tickLength
 	}
-	return Latency{P50: at(50), P90: at(90), P99: at(99), P999: at(99.9), Max: at(100)}
+	l := Latency{P50: at(50), P90: at(90), P99: at(99), P999: at(99.9), P9999: at(99.99), Max: at(100)}
+	for i := range curveNines*curvePointsPerNine + 1 {
+		percent := math.Round(1e6-1e6*math.Pow(10, -float64(i)/curvePointsPerNine)) / 1e4
+		l.Curve = append(l.Curve, Percentile{percent, at(percent)})
+	}
+	return l
 }

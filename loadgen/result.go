@@ -30,12 +30,40 @@ type Result struct {
 	MessagesPerSecond float64       `json:"messages_per_second"`
 	// MegabytesPerSecond counts bodies only, in millions of bytes.
 	MegabytesPerSecond float64 `json:"megabytes_per_second"`
-	Latency            Latency `json:"latency"`
-	// CPUPerMessage is the user and system time of the whole calling process.
+	// Latency ends just after the read that completes a delivery. It starts when
+	// the message was due, or at full speed just before its write.
+	Latency Latency `json:"latency"`
+	// ConfirmLatency has the same start, and ends with the confirm or the commit.
+	ConfirmLatency Latency `json:"confirm_latency,omitzero"`
+	// SendLag is the part of both from when a message was due to its write.
+	SendLag Latency `json:"send_lag,omitzero"`
+	// Unsent counts the messages that were due and still held back when the window
+	// ended. They are in the latencies with the time that they had waited by then.
+	Unsent uint64 `json:"unsent,omitempty"`
+	// CPUPerMessage is the user and system time of the whole calling process,
+	// less what it spent spinning to be punctual.
 	CPUPerMessage time.Duration `json:"cpu_per_message_ns"`
 	// BrokerCPUPerMessage is zero without [Options.BrokerPID].
 	BrokerCPUPerMessage time.Duration `json:"broker_cpu_per_message_ns,omitempty"`
+	// CPUShare and BrokerCPUShare are the same times, in cores.
+	CPUShare       float64 `json:"cpu_share"`
+	BrokerCPUShare float64 `json:"broker_cpu_share,omitempty"`
+	// LoadgenLimit is empty unless the load generator, and not the broker, set
+	// the figures. It then says how.
+	LoadgenLimit string `json:"loadgen_limit,omitempty"`
+
+	// BrokerPeakMemory is the highest of ten readings a second, over the whole
+	// run. It needs [Options.BrokerPID].
+	BrokerPeakMemory Memory `json:"broker_peak_memory,omitzero"`
+	// Timeline also covers the whole run, in at most 240 intervals.
+	Timeline []Interval `json:"timeline,omitempty"`
 }
+
+// publishRate is the publishes a second whose deliveries were received.
+func (r Result) publishRate() float64 { return r.MessagesPerSecond / float64(r.Workload.copies()) }
+
+// keptRate allows for the messages that are under way at the window's two ends.
+func (r Result) keptRate(offered int) bool { return r.publishRate() >= 0.97*float64(offered) }
 
 // String is a report of a few lines, for people.
 func (r Result) String() string {

@@ -15,7 +15,9 @@ func TestPercentilesCountEveryMessageOfABatch(t *testing.T) {
 	r.record(tickAt(70 * time.Microsecond))
 	r.record(tickAt(90 * time.Microsecond))
 	const us = time.Microsecond
-	if got, want := r.summary(), (Latency{50 * us, 50 * us, 70 * us, 90 * us, 90 * us}); got != want {
+	l := r.summary()
+	got := [...]time.Duration{l.P50, l.P90, l.P99, l.P999, l.P9999, l.Max}
+	if want := [...]time.Duration{50 * us, 50 * us, 70 * us, 90 * us, 90 * us, 90 * us}; got != want {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -24,7 +26,7 @@ func TestReport(t *testing.T) {
 	r := Result{
 		Workload: Workload{Name: "kib"}, Broker: "Leveret 1.0", Published: 5_000_000, Verified: 5_000_000,
 		Elapsed: 4 * time.Second, MessagesPerSecond: 1_000_000.4, MegabytesPerSecond: 1024,
-		Latency:       Latency{46_100, 123_456, 1_234_567, 999_999_999, 2 * time.Second},
+		Latency:       Latency{P50: 46_100, P90: 123_456, P99: 1_234_567, P999: 999_999_999, Max: 2 * time.Second},
 		CPUPerMessage: 512, BrokerCPUPerMessage: 1_001,
 	}
 	want := `workload    kib, against Leveret 1.0
