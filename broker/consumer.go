@@ -167,7 +167,7 @@ func (q *Queue) byLevel(records []Record, lp *Loop, act func(log *segment.Log, s
 		r := &records[i]
 		lp.ranges.Add(r.Seq)
 		if bytes += len(r.Body); i+1 == len(records) || records[i+1].Level != r.Level {
-			act(q.logs[r.Level], lp.ranges, bytes)
+			act(q.logs[r.Level].Via(&lp.lane), lp.ranges, bytes)
 			lp.ranges, bytes = lp.ranges[:0], 0
 		}
 	}

@@ -27,7 +27,7 @@ func (q *Queue) accept(p *parcel, prompt bool, lp *Loop) uint64 {
 	if prompt && q.policyTTLMs != none {
 		m = p.stamped(q.policyTTLMs)
 	}
-	batch := log.Append(m)
+	batch := log.Via(&lp.lane).Append(m)
 	if log.Lags() {
 		p.lagging = q
 	}

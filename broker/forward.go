@@ -251,7 +251,7 @@ func (q *Queue) endRound(round []doomed, lp *Loop) {
 		q.countDead(d.cause, lp)
 		lp.ranges.Add(d.seq)
 		if i+1 == len(round) || round[i+1].level != d.level {
-			q.logs[d.level].Settle(lp.ranges)
+			q.logs[d.level].Via(&lp.lane).Settle(lp.ranges)
 			lp.ranges = lp.ranges[:0]
 		}
 	}

@@ -22,6 +22,7 @@ type Loop struct {
 	broker *Broker
 	// topology is this loop's share of the topology lock.
 	topology sync.Mutex
+	lane     segment.Lane
 	nowMs    int64
 	period   int64 // of meters
 	index    int   // among the broker's loops

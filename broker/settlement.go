@@ -36,7 +36,7 @@ func (st *settlement) apply(lp *Loop) {
 	}
 	q.unacked, q.unackedBytes = q.unacked-count, q.unackedBytes-st.bytes
 	if !q.deleted {
-		st.act(q)
+		st.act(q, lp)
 		if st.outcome == Requeue {
 			q.trim() // before any consumer can have them again
 		}
@@ -58,8 +58,8 @@ func (st *settlement) apply(lp *Loop) {
 	st.consumer, st.seqs, st.sizes, st.bytes = nil, st.seqs[:0], st.sizes[:0], 0
 }
 
-func (st *settlement) act(q *Queue) {
-	log := q.logs[st.level]
+func (st *settlement) act(q *Queue, lp *Loop) {
+	log := q.logs[st.level].Via(&lp.lane)
 	switch {
 	case st.outcome == Ack || st.outcome == Reject && q.deadLetterExchange == nil:
 		log.Settle(st.seqs)

@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+
+	"github.com/leveretmq/leveret/segment/buffer"
+	"github.com/leveretmq/leveret/segment/journal"
 )
 
 // A Log is a queue's messages, in order: segments on disk, then a tail in memory.
@@ -22,20 +25,22 @@ type Log struct {
 	synced   bool
 	mu       *sync.Mutex
 	onLoaded func()
+	lane     *Lane
 	name     fmt.Stringer // under Store.mu
 
-	next     uint64 // the sequence number of the next message
-	cursor   reader // at the first message that has never been taken
-	again    reader // for returned messages
-	unread   int    // live messages from the cursor on
-	held     heldSet
-	tail     []chunk
-	tailSize int // the bytes of its chunks and shared bodies
-	segments []*segment
-	views    []*view         // of those, for its readers
-	bodies   map[uint64]body // those that are not in their records, by sequence number
-	counts   map[uint64]uint32
-	barriers []barrier // of a synced log, oldest first
+	next      uint64 // the sequence number of the next message
+	cursor    reader // at the first message that has never been taken
+	again     reader // for returned messages
+	unread    int    // live messages from the cursor on
+	held      heldSet
+	tail      []chunk
+	idleChunk *buffer.Buffer
+	tailSize  int // the bytes of its chunks and shared bodies
+	segments  []*segment
+	views     []*view         // of those, for its readers
+	bodies    map[uint64]body // those that are not in their records, by sequence number
+	counts    map[uint64]uint32
+	barriers  []barrier // of a synced log, oldest first
 
 	readyBytes     int
 	firstOfRun     uint64 // transient records below it are from an earlier run, and dead
@@ -67,6 +72,16 @@ func (l *Log) dir() string {
 	return filepath.Join(l.store.cfg.Dir, parent, strconv.FormatUint(l.id, 10))
 }
 
+// A Lane is one goroutine's way into the journal. The zero value is ready.
+type Lane = journal.Lane
+
+// Via has the log use a lane from now on. Any is correct, but nobody waits for a
+// caller that uses its own.
+func (l *Log) Via(lane *Lane) *Log {
+	l.lane = lane
+	return l
+}
+
 // Ready is the number of messages that can be taken.
 func (l *Log) Ready() int { return l.unread + l.held.returned }
 
@@ -91,7 +106,7 @@ func (l *Log) SetCount(seq uint64, count uint32) {
 		l.counts = make(map[uint64]uint32)
 	}
 	if l.counts[seq] = count; seq <= l.lastPersistent {
-		l.lastBatch = l.store.journal.AddCount(l.id, seq, count)
+		l.lastBatch = l.store.journal.AddCount(l.lane, l.id, seq, count)
 	}
 }
 
@@ -121,7 +136,7 @@ func (l *Log) bury(ranges Ranges) {
 	head := l.head()
 	for _, r := range ranges {
 		if r.First <= l.lastPersistent {
-			l.lastBatch = l.store.journal.AddSettled(l.id, ranges, head)
+			l.lastBatch = l.store.journal.AddSettled(l.lane, l.id, ranges, head)
 			break
 		}
 	}
@@ -133,7 +148,7 @@ func (l *Log) bury(ranges Ranges) {
 		}
 	}
 	l.stirred = true
-	l.dropTailBelow(head)
+	l.dropTailBelow(head, true)
 }
 
 // Return puts messages that have been taken, whose bodies have so many bytes, back
@@ -186,7 +201,8 @@ func (l *Log) Delete(gone func()) {
 // release lets go of the log's memory and mappings, and leaves it empty for good.
 func (l *Log) release() {
 	l.deleted = true
-	l.dropTailBelow(l.next)
+	l.dropTailBelow(l.next, false)
+	l.dropIdleChunk()
 	for seq := range l.bodies {
 		l.dropBody(seq)
 	}

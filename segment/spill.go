@@ -102,10 +102,11 @@ type tailSize struct {
 }
 
 // largestTails sorts the logs that have a tail and pass a test, run under their lock.
+// It frees idle chunks on its way.
 func (s *Store) largestTails(test func(*Log) bool) (tails []tailSize) {
 	for _, l := range s.allLogs() {
 		l.mu.Lock()
-		if l.tailSize > 0 && test(l) {
+		if l.dropIdleChunk(); l.tailSize > 0 && test(l) {
 			tails = append(tails, tailSize{l, l.tailUsedBytes()})
 		}
 		l.mu.Unlock()
@@ -213,7 +214,7 @@ func (l *Log) finishSpill(sp *spill, open *segment, written []*segment) {
 		open.unsynced, written = open.unsynced || grown.unsynced, written[1:]
 	}
 	l.segments = append(l.segments, written...)
-	l.dropTailBelow(sp.end)
+	l.dropTailBelow(sp.end, false)
 	for seq, pinned := range sp.bodies {
 		b, live := l.bodies[seq]
 		l.evict(&b)

@@ -5,7 +5,7 @@
 // Callers never wait for the disk. One worker goroutine does all that changes a
 // log's files: it spills tails, marks and copies segments, and writes checkpoints.
 //
-// Lock order: Store.working, then Store.folders, then a log's lock, then either the journal's lock or
+// Lock order: Store.working, then Store.folders, then a log's lock, then either the journal's locks or
 // Store.mu, inside which nothing else is taken.
 package segment
 
@@ -94,6 +94,7 @@ type Store struct {
 	space     space
 	started   atomic.Bool
 	journal   *journal.Journal
+	lane      Lane // for logs that have been given no other
 	tailBytes atomic.Int64
 	lastFile  atomic.Uint64
 	failure   atomic.Pointer[error]
@@ -188,7 +189,7 @@ func (s *Store) Log(id uint64, owner Owner) *Log {
 
 func (s *Store) newLog(id uint64, durable bool) *Log {
 	first := s.epoch << epochShift
-	l := &Log{store: s, id: id, durable: durable, next: first, firstOfRun: first, cursor: reader{seq: first}, lastCursor: first, resting: true}
+	l := &Log{store: s, lane: &s.lane, id: id, durable: durable, next: first, firstOfRun: first, cursor: reader{seq: first}, lastCursor: first, resting: true}
 	s.logs[id] = l
 	return l
 }
@@ -254,7 +255,7 @@ func (s *Store) maintain(ticked bool) error {
 	return s.compressNext()
 }
 
-// lookAround drops idle views, finds cold segments, and reports whether a pass
+// lookAround drops idle views and chunks, finds cold segments, and reports whether a pass
 // might free files.
 func (s *Store) lookAround() (promising bool) {
 	s.compression.reset(s.cfg.CPUs)
@@ -262,6 +263,7 @@ func (s *Store) lookAround() (promising bool) {
 	for _, l := range s.allLogs() {
 		l.mu.Lock()
 		l.dropIdleViews()
+		l.dropIdleChunk()
 		promising = promising || l.stirred && len(l.segments) > 0 || len(l.deadBlobs) > 0
 		cursor, moved := l.cursor.seq, l.cursor.seq-l.lastCursor
 		l.lastCursor, l.resting = cursor, moved == 0

@@ -86,7 +86,7 @@ func (l *Log) Append(m *Message) (batch uint64) {
 	if flags&flagPersistent != 0 {
 		e := &m.journaled
 		e.Time, e.Flags, e.Envelope, e.Body = m.Time, flags, m.Envelope, inline
-		batch = l.store.journal.AddMessage(l.id, seq, e)
+		batch = l.store.journal.AddMessage(l.lane, l.id, seq, e)
 		l.lastPersistent, l.lastBatch = seq, batch
 		if l.synced {
 			l.addBarrier(seq, batch)
@@ -117,9 +117,8 @@ func (l *Log) addToTail(seq uint64, flags byte, time int64, envelope, inline []b
 	}
 	size := recordHeaderSize + len(envelope) + len(inline)
 	if n := len(l.tail); n == 0 || l.tail[n-1].buf.Room() < size || l.tail[n-1].closed {
-		buf := l.store.cfg.Pool.Get(max(size, min(l.tailSize, size*maxChunkRecords, maxChunkBytes)))
+		buf := l.newChunk(size, min(l.tailSize, size*maxChunkRecords, maxChunkBytes))
 		l.tail = append(l.tail, chunk{buf: buf, first: seq})
-		l.growTail(cap(buf.B))
 	}
 	c := &l.tail[len(l.tail)-1]
 	c.buf.B = appendRecord(c.buf.B, flags, seq, time, envelope, inline)
@@ -182,19 +181,22 @@ func (l *Log) tailStart() uint64 {
 	return l.tail[0].first
 }
 
-// dropTailBelow frees the chunks that end below seq.
-func (l *Log) dropTailBelow(seq uint64) {
-	n, bytes := 0, 0
-	for ; n < len(l.tail) && l.tail[n].last < seq; n++ {
-		buf := l.tail[n].buf
-		l.cursor.leave(buf)
-		l.again.leave(buf)
-		bytes += cap(buf.B)
-		buf.Release()
+// dropTailBelow frees the chunks that end below seq, but may keep the last for reuse.
+func (l *Log) dropTailBelow(seq uint64, reuse bool) {
+	n := 0
+	for n < len(l.tail) && l.tail[n].last < seq {
+		n++
+	}
+	for i, c := range l.tail[:n] {
+		l.cursor.leave(c.buf)
+		l.again.leave(c.buf)
+		if !reuse || i < n-1 || !l.keepIdle(c.buf) {
+			l.growTail(-cap(c.buf.B))
+			c.buf.Release()
+		}
 	}
 	if n > 0 {
 		l.tail = slices.Delete(l.tail, 0, n)
-		l.growTail(-bytes)
 	}
 }
 
@@ -221,7 +223,7 @@ func (l *Log) carryTail() {
 			if r.has(flagShared) {
 				m.Body = l.bodies[seq].buf.B
 			}
-			l.lastBatch = l.store.journal.AddMessage(l.id, seq, &m)
+			l.lastBatch = l.store.journal.AddMessage(l.lane, l.id, seq, &m)
 			c.since = oldestBatch(c.since, l.lastBatch)
 		}
 	}

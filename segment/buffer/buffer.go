@@ -55,6 +55,9 @@ func (b *Buffer) Release() {
 	}
 }
 
+// Sole reports whether the caller has the only reference.
+func (b *Buffer) Sole() bool { return b.refs.Load() == 1 }
+
 // Pin is Retain for a holder that may keep the buffer for long. However many
 // those are, its size counts once in its pool's PinnedBytes.
 func (b *Buffer) Pin() *Buffer {

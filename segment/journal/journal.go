@@ -49,20 +49,21 @@ type Config struct {
 	OnFailure                       func(error)
 }
 
-// A Journal gathers entries from any goroutine, and writes them on its own.
+// A Journal gathers entries from any goroutine, through lanes, and writes them on its own.
 type Journal struct {
 	cfg             Config
 	written, synced atomic.Uint64
 	congested       atomic.Bool
 	done            chan struct{}
+	_               [64]byte // loops read the above for each message
 
 	mu       sync.Mutex
 	work     sync.Cond // the writer waits for a batch
 	progress sync.Cond // Flush and the syncer wait for the writer
-	open     []byte    // the batch that is gathering, nil while empty
+	open     *batch    // the batch that is gathering, nil while empty
 	index    uint64    // of the open batch
-	full     [][]byte  // the batches before it that wait for the writer
-	spare    [][]byte
+	full     []*batch  // the batches before it that wait for the writer
+	spare    []*batch
 	// The newest batches that somebody waits for, to be written and to be synced.
 	wanted, wantedSynced uint64
 	lazy                 *time.Timer
@@ -87,77 +88,30 @@ func Start(cfg Config, replay *Replay) *Journal {
 	return j
 }
 
-// AddMessage records that a log holds m under seq, and returns the batch that
-// must be synced for that to be safe.
-func (j *Journal) AddMessage(log, seq uint64, m *Message) uint64 {
-	j.mu.Lock()
-	if m.batch == j.index && j.hasRoom(repeatSize) {
-		j.open = le.AppendUint32(appendEntryHeader(j.open, kindRepeat, log, seq), m.offset)
-	} else {
-		j.reserve(messageHeaderSize + len(m.Envelope) + len(m.Body))
-		m.batch, m.offset = j.index, uint32(len(j.open)-batchHeaderSize)
-		j.open = appendMessage(j.open, log, seq, m)
-	}
-	j.mu.Unlock()
-	return m.batch
-}
-
-// AddSettled records that a log's messages in the ranges are gone for good, and
-// returns the last batch that it used. Those below the log's head are recorded as
-// one range from 0, which says where the head is even if the checkpoint is lost.
-func (j *Journal) AddSettled(log uint64, ranges []Range, head uint64) uint64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	told := false
-	for _, r := range ranges {
-		if r.Last < head {
-			if told {
-				continue
-			}
-			r, told = Range{0, head - 1}, true
-		}
-		j.reserve(settledSize)
-		j.open = le.AppendUint64(appendEntryHeader(j.open, kindSettled, log, r.First), r.Last)
-	}
-	return j.index
-}
-
-// AddCount records how often a log's message has been delivered, and returns its batch.
-func (j *Journal) AddCount(log, seq uint64, count uint32) uint64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.reserve(countedSize)
-	j.open = le.AppendUint32(appendEntryHeader(j.open, kindCounted, log, seq), count)
-	return j.index
-}
-
-func (j *Journal) hasRoom(size int) bool { return j.open != nil && len(j.open)+size <= batchBytes }
-
-// reserve makes sure that the open batch has room for size bytes.
-func (j *Journal) reserve(size int) {
-	if j.hasRoom(size) {
-		return
-	}
-	if size > batchBytes-batchHeaderSize {
-		panic("journal: entry is larger than a batch")
-	}
+// batchWithRoom returns the open batch, or a new one if that has no room for size bytes.
+func (j *Journal) batchWithRoom(size int) *batch {
 	if j.open != nil {
+		if len(j.open.data)+size <= batchBytes {
+			return j.open
+		}
 		j.closeBatch()
 		j.work.Signal()
 	}
 	if n := len(j.spare); n > 0 {
 		j.open, j.spare = j.spare[n-1], j.spare[:n-1]
 	} else {
-		j.open = vfs.AlignedBuffer(bufferBytes)
+		j.open = &batch{data: vfs.AlignedBuffer(bufferBytes)}
 	}
-	j.open = j.open[:batchHeaderSize]
+	j.open.data = j.open.data[:batchHeaderSize]
 	if !j.lazySet {
 		j.lazySet = true
 		j.lazy.Reset(lazySyncDelay)
 	}
+	return j.open
 }
 
 func (j *Journal) closeBatch() {
+	j.open.close()
 	j.full, j.open = append(j.full, j.open), nil
 	j.index++
 	j.updateCongestion()

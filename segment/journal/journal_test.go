@@ -48,8 +48,9 @@ func bodyOf(seq uint64) []byte { return bytes.Repeat([]byte{byte(seq)}, 1500) }
 // write syncs a batch for each sequence number.
 func write(t *testing.T, j *Journal, first, last uint64) {
 	t.Helper()
+	var lane Lane
 	for seq := first; seq <= last; seq++ {
-		j.AddMessage(1, seq, &Message{Body: bodyOf(seq)})
+		j.AddMessage(&lane, 1, seq, &Message{Body: bodyOf(seq)})
 		must(t, j.Flush())
 	}
 }
@@ -82,12 +83,13 @@ func flipped(fs *vfstest.FS, offset int) *vfstest.FS {
 }
 
 func TestEntriesComeBackInOrderWithOneCopyOfABody(t *testing.T) {
+	var lane Lane
 	fs := vfstest.New()
 	j := start(t, testConfig(fs))
 	m := Message{Time: 7, Flags: 3, Envelope: []byte("envelope"), Body: []byte("body")}
-	first, second := j.AddMessage(1, 10, &m), j.AddMessage(2, 20, &m)
-	j.AddCount(1, 10, 4)
-	j.AddSettled(2, []Range{{5, 20}}, 4)
+	first, second := j.AddMessage(&lane, 1, 10, &m), j.AddMessage(&lane, 2, 20, &m)
+	j.AddCount(&lane, 1, 10, 4)
+	j.AddSettled(&lane, 2, []Range{{5, 20}}, 4)
 	must(t, j.Flush())
 
 	replay, err := Read(fs.PowerCut(0), "/", 1, 0)
@@ -107,9 +109,10 @@ func TestEntriesComeBackInOrderWithOneCopyOfABody(t *testing.T) {
 }
 
 func TestAnEntryThatNobodyWaitsForIsSynced(t *testing.T) {
+	var lane Lane
 	cfg, synced := testConfig(vfstest.New()), make(chan struct{}, 1)
 	cfg.OnProgress = func() { synced <- struct{}{} }
-	start(t, cfg).AddCount(1, 1, 1)
+	start(t, cfg).AddCount(&lane, 1, 1, 1)
 	select {
 	case <-synced:
 	case <-time.After(20 * time.Second):
@@ -136,13 +139,14 @@ func TestABadBatchBeforeAGoodOneIsDamage(t *testing.T) {
 }
 
 func TestAFlippedBitCostsOnlyItsSpanOfABatch(t *testing.T) {
+	var lane Lane
 	fs := vfstest.New()
 	j := start(t, testConfig(fs))
 	j.lazySet = true // so that they all go in one batch
 	for seq := uint64(1); seq <= 9; seq++ {
 		m := Message{Body: bodyOf(seq)}
-		j.AddMessage(1, seq, &m)
-		j.AddMessage(2, seq, &m)
+		j.AddMessage(&lane, 1, seq, &m)
+		j.AddMessage(&lane, 2, seq, &m)
 	}
 	must(t, j.Flush())
 	write(t, j, 10, 10)
@@ -173,6 +177,7 @@ func TestWithoutACheckpointReplayStartsWhereOneWasLastKnownToBe(t *testing.T) {
 }
 
 func TestWritingAheadLeavesAPrefixAfterAPowerCut(t *testing.T) {
+	var lane Lane
 	fs, progress, stuck := vfstest.New(), make(chan struct{}, 16), make(chan struct{})
 	cfg := testConfig(fs)
 	cfg.WriteAhead, cfg.OnProgress = true, func() { progress <- struct{}{} }
@@ -186,7 +191,7 @@ func TestWritingAheadLeavesAPrefixAfterAPowerCut(t *testing.T) {
 		return nil
 	})
 	for seq := uint64(2); seq <= batchesPerFile; seq++ {
-		for j.Want(j.AddMessage(1, seq, &Message{Body: bodyOf(seq)}), seq); j.Written() < seq; {
+		for j.Want(j.AddMessage(&lane, 1, seq, &Message{Body: bodyOf(seq)}), seq); j.Written() < seq; {
 			<-progress
 		}
 	}
@@ -270,6 +275,7 @@ func TestAFullJournalIsCongestedUntilReleased(t *testing.T) {
 }
 
 func TestAFailedSyncIsNeverRetried(t *testing.T) {
+	var lane Lane
 	var failures, syncs atomic.Int32
 	fs := vfstest.New()
 	cfg := testConfig(fs)
@@ -283,7 +289,7 @@ func TestAFailedSyncIsNeverRetried(t *testing.T) {
 		return nil
 	})
 	for _, wait := range []func() error{j.Flush, j.Close} {
-		if j.AddCount(1, 1, 1); !errors.Is(wait(), syscall.EIO) {
+		if j.AddCount(&lane, 1, 1, 1); !errors.Is(wait(), syscall.EIO) {
 			t.Error("the failure was not returned")
 		}
 	}

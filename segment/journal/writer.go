@@ -45,10 +45,11 @@ func (j *Journal) run() {
 			}
 		})
 	}
-	for batch, index := j.nextBatch(); batch != nil; batch, index = j.nextBatch() {
+	for b, index := j.nextBatch(); b != nil; b, index = j.nextBatch() {
 		start := time.Now()
-		err := w.write(batch, index)
-		if err == nil && j.finishBatch(&w, batch, index) {
+		b.closeGaps()
+		err := w.write(b.data, index)
+		if err == nil && j.finishBatch(&w, b, index) {
 			j.cfg.OnCrowded()
 		}
 		if err == nil && !j.cfg.WriteAhead {
@@ -79,7 +80,7 @@ func (j *Journal) awaitUnsynced() bool {
 }
 
 // nextBatch waits for a batch that is full or wanted. It returns nil at the end.
-func (j *Journal) nextBatch() (batch []byte, index uint64) {
+func (j *Journal) nextBatch() (b *batch, index uint64) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	for len(j.full) == 0 || j.err != nil {
@@ -100,13 +101,13 @@ func (j *Journal) nextBatch() (batch []byte, index uint64) {
 }
 
 // finishBatch publishes a written batch, and reports whether a checkpoint is due.
-func (j *Journal) finishBatch(w *writer, batch []byte, index uint64) (crowded bool) {
+func (j *Journal) finishBatch(w *writer, b *batch, index uint64) (crowded bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.stats.BatchBytes.add(uint64(len(batch)))
+	j.stats.BatchBytes.add(uint64(len(b.data)))
 	j.full = slices.Delete(j.full, 0, 1)
 	if len(j.spare) <= maxFullBatches {
-		j.spare = append(j.spare, batch)
+		j.spare = append(j.spare, b)
 	}
 	j.files.liveBytes += w.offset - w.file.usedBytes
 	w.file.usedBytes = w.offset
