@@ -17,6 +17,7 @@ type connection struct {
 	ledger   *ledger
 	latency  *latencyRecorder
 	native   bool
+	relayed  bool // its peer is another connection of the run, not a broker
 
 	publisher *publisher // nil on a consumers' connection
 	responder *responder // nil unless its consumers answer requests
@@ -149,14 +150,16 @@ func (c *connection) method(number uint16, payload []byte) error {
 			return c.shareChannel(ch, m.ConsumerTag)
 		}
 		return err
+	case c.relayed:
+		return c.relayedMethod(number, id, args)
 	case id == codec.IDTxCommitOk && c.publisher != nil:
-		return c.publisher.committed()
+		return c.publisher.committed(c.readAt)
 	case id == codec.IDBasicAck && c.publisher != nil:
 		var m codec.BasicAck
 		if err := m.Decode(args); err != nil {
 			return err
 		}
-		return c.publisher.confirm(m)
+		return c.publisher.confirm(m, c.readAt)
 	}
 	return c.rareMethod(id, args)
 }

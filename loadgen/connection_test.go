@@ -169,7 +169,7 @@ func TestConfirmsGiveCreditBackInAnyOrder(t *testing.T) {
 		{codec.BasicAck{DeliveryTag: 2, Multiple: true}, false, 3},
 		{codec.BasicAck{DeliveryTag: 4, Multiple: true}, false, 4},
 	} {
-		if err := p.confirm(step.ack); (err != nil) != step.fails || p.credit() != step.credit {
+		if err := p.confirm(step.ack, 0); (err != nil) != step.fails || p.credit() != step.credit {
 			t.Fatalf("step %d: %v, with credit %d", i, err, p.credit())
 		}
 	}

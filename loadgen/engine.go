@@ -37,8 +37,9 @@ type engine struct {
 	quota      uint64 // how many messages the run publishes in all
 	published  uint64
 
-	ledger  *ledger
-	latency latencyRecorder
+	ledger                  *ledger
+	latency, confirmLatency latencyRecorder
+	punctuality
 	schedule
 }
 
@@ -56,7 +57,10 @@ func newEngine(w Workload, opts Options, t *topology) (*engine, error) {
 		step:       uint64(w.step()),
 		quota:      cmp.Or(uint64(w.Messages), math.MaxUint64),
 		ledger:     newLedger(w, t.queues),
-		latency:    newLatencyRecorder(),
+		latency:    newTimelineRecorder(),
+
+		confirmLatency: newLatencyRecorder(),
+		punctuality:    newPunctuality(),
 	}
 	return e, nil
 }
@@ -71,7 +75,7 @@ func (e *engine) close() {
 // run publishes, drains and says goodbye. Consumers are checked until the broker
 // has answered, so that a repeat of the very last message is caught too.
 func (e *engine) run(ctx context.Context) (Result, error) {
-	e.clock, e.phase = clock{time.Now()}, WarmingUp
+	e.begin()
 	if err := e.loopUntil(ctx, e.drained); err != nil {
 		return Result{}, err
 	}
@@ -80,6 +84,7 @@ func (e *engine) run(ctx context.Context) (Result, error) {
 			return Result{}, err
 		}
 	}
+	e.sumUp()
 	for _, s := range e.sockets {
 		s.sayGoodbye()
 		if err := s.flush(e.poller); err != nil {
@@ -89,7 +94,6 @@ func (e *engine) run(ctx context.Context) (Result, error) {
 	if err := e.loopUntil(ctx, func() bool { return e.open == 0 }); err != nil {
 		return Result{}, err
 	}
-	e.result.Workload, e.result.Published, e.result.Verified = e.workload, e.published, e.ledger.delivered
 	return e.result, nil
 }
 
@@ -117,8 +121,7 @@ func (e *engine) loopUntil(ctx context.Context, done func() bool) error {
 		if err := e.publish(); err != nil {
 			return err
 		}
-		now := e.clock.now()
-		ready, err := e.poller.wait(now, e.deadline(now))
+		ready, err := e.wait()
 		if err != nil {
 			return err
 		}
@@ -152,7 +155,7 @@ func (e *engine) publish() error {
 		if n == 0 {
 			break
 		}
-		s.publishes = s.publisher.batch(n, tickAt(now))
+		s.publishes = s.publisher.batch(n, e.departure(n, now))
 		if err := s.flush(e.poller); err != nil {
 			return s.blame(err)
 		}

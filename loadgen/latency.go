@@ -33,6 +33,7 @@ const curveNines, curvePointsPerNine = 5, 6
 // read share a latency, so at full speed hundreds go into the histogram as one.
 type latencyRecorder struct {
 	histogram *hdrhistogram.Histogram // in ticks
+	recent    *hdrhistogram.Histogram // nil unless a timeline reads it
 	latest    tick
 	repeats   int64 // of latest, not yet in the histogram
 }
@@ -40,6 +41,15 @@ type latencyRecorder struct {
 func newLatencyRecorder() latencyRecorder {
 	const significantDigits = 3
 	return latencyRecorder{histogram: hdrhistogram.New(1, math.MaxUint32, significantDigits)}
+}
+
+// newTimelineRecorder also keeps the recent latencies, coarsely enough that
+// reading them does not hold up the load.
+func newTimelineRecorder() latencyRecorder {
+	const significantDigits = 2
+	r := newLatencyRecorder()
+	r.recent = hdrhistogram.New(1, math.MaxUint32, significantDigits)
+	return r
 }
 
 func (r *latencyRecorder) record(latency tick) {
@@ -50,23 +60,43 @@ func (r *latencyRecorder) record(latency tick) {
 	r.repeats++
 }
 
+func (r *latencyRecorder) recordMany(latency tick, n uint64) {
+	r.flush()
+	r.latest, r.repeats = latency, int64(n)
+}
+
 func (r *latencyRecorder) flush() {
 	if r.repeats > 0 {
 		_ = r.histogram.RecordValues(int64(r.latest), r.repeats) // Every tick is in range.
+		if r.recent != nil {
+			_ = r.recent.RecordValues(int64(r.latest), r.repeats)
+		}
 		r.repeats = 0
 	}
 }
 
 func (r *latencyRecorder) reset() {
+	r.flush()
 	r.histogram.Reset()
-	r.repeats = 0
+}
+
+// takeRecent covers the latencies since its last call.
+func (r *latencyRecorder) takeRecent() (p50, p99 time.Duration) {
+	r.flush()
+	defer r.recent.Reset()
+	return percentileOf(r.recent, 50), percentileOf(r.recent, 99)
+}
+
+func percentileOf(h *hdrhistogram.Histogram, percent float64) time.Duration {
+	return time.Duration(h.ValueAtPercentile(percent)) * tickLength
 }
 
 func (r *latencyRecorder) summary() Latency {
 	r.flush()
-	at := func(percentile float64) time.Duration {
-		return time.Duration(r.histogram.ValueAtPercentile(percentile)) * tickLength
+	if r.histogram.TotalCount() == 0 {
+		return Latency{}
 	}
+	at := func(percent float64) time.Duration { return percentileOf(r.histogram, percent) }
 	l := Latency{P50: at(50), P90: at(90), P99: at(99), P999: at(99.9), P9999: at(99.99), Max: at(100)}
 	for i := range curveNines*curvePointsPerNine + 1 {
 		percent := math.Round(1e6-1e6*math.Pow(10, -float64(i)/curvePointsPerNine)) / 1e4

@@ -88,7 +88,7 @@ func (c *connection) nativeResponse(h native.Header, fields []byte) error {
 	case err != nil:
 		return err
 	case h.Type == native.TypePublish && h.ID != 0 && c.publisher != nil:
-		return c.publisher.answer(h.ID, status, rest)
+		return c.publisher.answer(h.ID, status, rest, c.readAt)
 	case h.Type == native.TypeBlocked:
 		c.blocked = cmp.Or(string(rest), "no reason given")
 	case h.Type == native.TypeUnblocked:
@@ -102,7 +102,7 @@ func (c *connection) nativeResponse(h native.Header, fields []byte) error {
 }
 
 // answer takes the response to the publish with that id, and to any that follow it.
-func (p *publisher) answer(id uint32, status codec.ReplyCode, rest []byte) error {
+func (p *publisher) answer(id uint32, status codec.ReplyCode, rest []byte, now tick) error {
 	since := (p.sent - uint64(id) + 1) & publishIDMask
 	if p.ledger.workload.Confirms == 0 || since == 0 || since > p.sent {
 		return fmt.Errorf("the broker answered the unknown publish %d", id)
@@ -119,7 +119,7 @@ func (p *publisher) answer(id uint32, status codec.ReplyCode, rest []byte) error
 		return fmt.Errorf("the broker confirmed %d publishes from id %d, of %d", result.Count, id, since)
 	case result.Unrouted && p.ledger.workload.mandatory():
 		return p.fault(Returned, first, "no queue took it")
-	case !p.answered.addRun(first, uint64(result.Count)):
+	case !p.confirmRun(first, uint64(result.Count), now):
 		return fmt.Errorf("the broker confirmed one of %d publishes from id %d twice", result.Count, id)
 	}
 	return nil

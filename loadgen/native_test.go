@@ -104,7 +104,7 @@ func TestNativePublishIDsWrapAroundZero(t *testing.T) {
 	p.sent, p.answered.next = 1<<32-2, 1<<32-2
 	for frame := range slices.Chunk(p.batch(4, 0), p.ring.slotBytes) {
 		h, _, _ := native.ParseHeader(frame)
-		if err := p.answer(h.ID, 0, (&native.Published{Count: 1}).Append(nil)); h.ID == 0 || err != nil {
+		if err := p.answer(h.ID, 0, (&native.Published{Count: 1}).Append(nil), 0); h.ID == 0 || err != nil {
 			t.Errorf("id %d: %v", h.ID, err)
 		}
 	}

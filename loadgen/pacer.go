@@ -19,3 +19,28 @@ func (rate pacer) dueAt(n uint64) time.Duration {
 	seconds, rest := n/uint64(rate), n%uint64(rate)
 	return time.Duration(seconds*nanosPerSecond + (rest*nanosPerSecond+uint64(rate)-1)/uint64(rate))
 }
+
+// spacing is the time from one message to the next, as [sendTimes] has it.
+func (rate pacer) spacing() uint64 {
+	if rate == 0 {
+		return 0
+	}
+	return uint64(time.Second/tickLength) << tickFractionBits / uint64(rate)
+}
+
+// sendTimes gives the times of a batch's messages, with no division for each.
+// Both fields are ticks with a binary fraction, rounded down, so that no time
+// is later than the true one.
+type sendTimes struct{ at, spacing uint64 }
+
+const tickFractionBits = 32
+
+func (rate pacer) timesFrom(first tick) sendTimes {
+	return sendTimes{uint64(first) << tickFractionBits, rate.spacing()}
+}
+
+func (s *sendTimes) next() tick {
+	t := tick(s.at >> tickFractionBits)
+	s.at += s.spacing
+	return t
+}

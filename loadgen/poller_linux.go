@@ -11,6 +11,9 @@ import (
 const (
 	timerID         = -1
 	maxEventsAtOnce = 256
+
+	// spinTime is how much later than its deadline a wait may well end.
+	spinTime = 200 * time.Microsecond
 )
 
 // A poller waits for sockets with epoll. It is level-triggered, so one read per

@@ -10,8 +10,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// spinTime is how much later than its deadline a wait may well end.
+const spinTime = 2 * time.Millisecond
+
 // A poller waits for sockets with poll(2). Its deadlines are rounded up to a
-// millisecond, so a fast paced run publishes in small bursts.
+// millisecond, so a fast paced run that does not spin publishes in small bursts.
 type poller struct {
 	fds   []unix.PollFd // by id
 	ready []readiness

@@ -21,6 +21,7 @@ type publisher struct {
 
 	window      uint64 // zero if it waits for nothing
 	answered    seqSet // messages, by how many were sent before them
+	timer       confirmTimer
 	transaction []byte // a batch and its commit
 }
 
@@ -58,9 +59,12 @@ func (p *publisher) credit() uint64 {
 }
 
 // batch returns the frames of the next n messages, which count as published.
-// They must all be written before the next call.
-func (p *publisher) batch(n uint64, now tick) []byte {
+// They must all be written before the next call. The first was sent at that
+// time, and the others with it, or at a rate when they were due.
+func (p *publisher) batch(n uint64, first tick) []byte {
 	r, e := &p.ring, p.envelopes
+	times := pacer(p.ledger.workload.Rate).timesFrom(first)
+	p.timer.start(p.answered.next, p.sent, n, times)
 	frames := r.take(int(n))
 	for slot := frames; len(slot) > 0; slot = slot[r.slotBytes:] {
 		lane := e.lanes[p.route]
@@ -71,7 +75,7 @@ func (p *publisher) batch(n uint64, now tick) []byte {
 			}
 		}
 		sequence := p.ledger.issue(p.index, int(lane))
-		stamp{uint16(p.index), lane, uint32(sequence), now}.put(slot[r.headAt:], slot[r.tailAt:])
+		stamp{uint16(p.index), lane, uint32(sequence), times.next()}.put(slot[r.headAt:], slot[r.tailAt:])
 	}
 	if e.native && p.ledger.workload.Confirms > 0 {
 		for i := range n {
@@ -87,25 +91,34 @@ func (p *publisher) batch(n uint64, now tick) []byte {
 }
 
 // committed takes a tx.commit-ok.
-func (p *publisher) committed() error {
+func (p *publisher) committed(now tick) error {
 	if !p.transacts() || p.unconfirmed() == 0 {
 		return amqpclient.Interruption(codec.IDTxCommitOk, nil)
 	}
+	p.timer.stop(&p.answered, 0, p.sent, now)
 	p.answered.addBelow(p.sent)
 	return nil
 }
 
 // confirm takes a basic.ack. Confirms may come in any order.
-func (p *publisher) confirm(m codec.BasicAck) error {
+func (p *publisher) confirm(m codec.BasicAck, now tick) error {
 	switch {
 	case p.ledger.workload.Confirms == 0 || m.DeliveryTag == 0 || m.DeliveryTag > p.sent:
 		return fmt.Errorf("the broker confirmed the unknown delivery tag %d", m.DeliveryTag)
 	case m.Multiple:
+		p.timer.stop(&p.answered, 0, m.DeliveryTag, now)
 		p.answered.addBelow(m.DeliveryTag)
-	case !p.answered.add(m.DeliveryTag - 1):
+	case !p.confirmRun(m.DeliveryTag-1, 1, now):
 		return fmt.Errorf("the broker confirmed delivery tag %d twice", m.DeliveryTag)
 	}
 	return nil
+}
+
+// confirmRun takes count confirms from message first on, and reports false if it
+// has had one of them.
+func (p *publisher) confirmRun(first, count uint64, now tick) bool {
+	p.timer.stop(&p.answered, first, first+count, now)
+	return p.answered.addRun(first, count)
 }
 
 // nacked names the first message that a basic.nack covers.

@@ -78,17 +78,36 @@ func (r Result) String() string {
 	line("workload", "%s, against %s", r.Workload.Name, broker)
 	line("throughput", "%s msg/s, %.1f MB/s, over %.1f s",
 		humanize.Comma(int64(r.MessagesPerSecond+0.5)), r.MegabytesPerSecond, r.Elapsed.Seconds())
-	l := r.Latency
-	line("latency", "p50 %v, p90 %v, p99 %v, p99.9 %v, max %v",
-		rounded(l.P50), rounded(l.P90), rounded(l.P99), rounded(l.P999), rounded(l.Max))
-	cost := fmt.Sprintf("loadgen %v", rounded(r.CPUPerMessage))
+	line("latency", "%v", r.Latency)
+	if r.ConfirmLatency.Max > 0 {
+		line("confirms", "%v", r.ConfirmLatency)
+	}
+	if r.Workload.Rate > 0 {
+		line("send lag", "%v", r.SendLag)
+	}
+	if r.Unsent > 0 {
+		line("unsent", "%s messages were due and still held back at the end", humanize.Comma(int64(r.Unsent)))
+	}
+	cost := fmt.Sprintf("loadgen %v (%.0f%% of a core)", rounded(r.CPUPerMessage), 100*r.CPUShare)
 	if r.BrokerCPUPerMessage > 0 {
-		cost += fmt.Sprintf(", broker %v", rounded(r.BrokerCPUPerMessage))
+		cost += fmt.Sprintf(", broker %v (%.0f%%)", rounded(r.BrokerCPUPerMessage), 100*r.BrokerCPUShare)
 	}
 	line("CPU/message", "%s", cost)
+	if peak := r.BrokerPeakMemory; peak.ResidentBytes > 0 {
+		line("peak memory", "broker %s of heap, %s resident", humanize.IBytes(peak.HeapBytes), humanize.IBytes(peak.ResidentBytes))
+	}
+	if r.LoadgenLimit != "" {
+		line("limit", "loadgen, not the broker: %s", r.LoadgenLimit)
+	}
 	line("verified", "%s deliveries of %s messages, each once and in order",
 		humanize.Comma(int64(r.Verified)), humanize.Comma(int64(r.Published)))
 	return b.String()
+}
+
+// String leaves out the curve.
+func (l Latency) String() string {
+	return fmt.Sprintf("p50 %v, p90 %v, p99 %v, p99.9 %v, p99.99 %v, max %v",
+		rounded(l.P50), rounded(l.P90), rounded(l.P99), rounded(l.P999), rounded(l.P9999), rounded(l.Max))
 }
 
 // rounded keeps three significant digits.

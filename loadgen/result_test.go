@@ -24,15 +24,22 @@ func TestPercentilesCountEveryMessageOfABatch(t *testing.T) {
 
 func TestReport(t *testing.T) {
 	r := Result{
-		Workload: Workload{Name: "kib"}, Broker: "Leveret 1.0", Published: 5_000_000, Verified: 5_000_000,
+		Workload: Workload{Name: "kib", Rate: 1_000_000}, Broker: "Leveret 1.0", Published: 5_000_000, Verified: 5_000_000,
 		Elapsed: 4 * time.Second, MessagesPerSecond: 1_000_000.4, MegabytesPerSecond: 1024,
-		Latency:       Latency{P50: 46_100, P90: 123_456, P99: 1_234_567, P999: 999_999_999, Max: 2 * time.Second},
-		CPUPerMessage: 512, BrokerCPUPerMessage: 1_001,
+		Latency:       Latency{P50: 46_100, P90: 123_456, P99: 1_234_567, P999: 999_999_999, P9999: 1500 * time.Millisecond, Max: 2 * time.Second},
+		CPUPerMessage: 512, BrokerCPUPerMessage: 1_001, CPUShare: 0.512, BrokerCPUShare: 1.001,
+		ConfirmLatency: Latency{P50: 1, P90: 2, P99: 3, P999: 4, P9999: 5, Max: 6}, SendLag: Latency{Max: 7}, Unsent: 1200,
+		BrokerPeakMemory: Memory{20 << 20, 30 << 20}, LoadgenLimit: "it was busy",
 	}
 	want := `workload    kib, against Leveret 1.0
 throughput  1,000,000 msg/s, 1024.0 MB/s, over 4.0 s
-latency     p50 46.1µs, p90 123µs, p99 1.23ms, p99.9 1s, max 2s
-CPU/message loadgen 512ns, broker 1µs
+latency     p50 46.1µs, p90 123µs, p99 1.23ms, p99.9 1s, p99.99 1.5s, max 2s
+confirms    p50 1ns, p90 2ns, p99 3ns, p99.9 4ns, p99.99 5ns, max 6ns
+send lag    p50 0s, p90 0s, p99 0s, p99.9 0s, p99.99 0s, max 7ns
+unsent      1,200 messages were due and still held back at the end
+CPU/message loadgen 512ns (51% of a core), broker 1µs (100%)
+peak memory broker 20 MiB of heap, 30 MiB resident
+limit       loadgen, not the broker: it was busy
 verified    5,000,000 deliveries of 5,000,000 messages, each once and in order
 `
 	if got := r.String(); got != want {

@@ -23,13 +23,14 @@ type Options struct {
 	// or confirms and sends none, before it calls a message lost. The workload's
 	// delay is added to it.
 	StallTimeout time.Duration
-	// BrokerPID is a local process whose CPU time is measured too. It needs Linux.
+	// BrokerPID is a local process whose CPU time and memory are measured too. It needs Linux.
 	BrokerPID int
 	// RootCAs are the certificates to trust for TLS. Nil means the system's.
 	RootCAs *x509.CertPool
 	// Dedicated says that the process has nothing else to do, so that the run
 	// may sleep without giving its processor back to the Go scheduler. That
-	// makes wake-ups cheaper, but can hold up other goroutines for 10 ms.
+	// makes wake-ups cheaper, but can hold up other goroutines for 10 ms. With a
+	// rate, it also spins before each message is due, so as not to wake late.
 	Dedicated bool
 	// Restarted, if set, is called when the run loses the broker. It returns the
 	// broker's new host and port once that is back, or an error. The run then
@@ -40,7 +41,8 @@ type Options struct {
 
 // Run drives the broker at an amqp:// or amqps:// URL with w. With leveret:// or
 // leverets://, messages go by the native protocol. It declares queues with names
-// of its own and deletes them again, even after a failure or the end of ctx.
+// of its own and deletes them again, even after a failure or the end of ctx. A
+// relay://host:port URL names the wire-limit relay; see [Workload.CheckRelay].
 //
 // If the broker mishandles a message, the error is a [*Fault]. No error contains
 // the URL's password.
@@ -68,6 +70,10 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout) + w.Delay
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
+	}
+
+	if addr.relay {
+		return runRelayed(ctx, addr, w, opts)
 	}
 
 	prefix := fmt.Sprintf("loadgen-%08x", rand.Uint32())

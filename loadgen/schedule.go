@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -20,6 +21,8 @@ type schedule struct {
 
 	windowStart reading
 	result      Result
+	busy        float64 // the share of the window in which the loop did not wait
+	timeline    timeline
 
 	reportedAt       time.Duration
 	reportedReceived uint64
@@ -33,6 +36,18 @@ type reading struct {
 	at                time.Duration
 	received          uint64
 	ownCPU, brokerCPU time.Duration
+	idle, spun        time.Duration
+}
+
+// begin starts the clock, once every connection is open.
+func (e *engine) begin() {
+	if e.workload.awaitsConfirms() {
+		for _, p := range e.publishers {
+			p.timer.latency = &e.confirmLatency
+		}
+	}
+	e.timeline = newTimeline(e.workload)
+	e.clock, e.phase = clock{time.Now()}, WarmingUp
 }
 
 // check does what has come due by now, and sets the time of the next check.
@@ -44,10 +59,11 @@ func (e *engine) check(ctx context.Context, now time.Duration) error {
 	if err := e.advance(now); err != nil {
 		return err
 	}
+	e.sample(now, false)
 	if now/progressInterval > e.reportedAt/progressInterval {
 		e.report(now)
 	}
-	return e.checkStall(now)
+	return cmp.Or(e.checkStall(now), e.checkLag(now))
 }
 
 // advance moves on to the phase that now falls in.
@@ -59,7 +75,9 @@ func (e *engine) advance(now time.Duration) (err error) {
 			return nil
 		}
 		e.phase = Measuring
-		e.latency.reset()
+		for _, r := range []*latencyRecorder{&e.latency, &e.confirmLatency, &e.sendLag, &e.ownLag} {
+			r.reset()
+		}
 		if e.windowStart, err = e.takeReading(); err != nil {
 			return err
 		}
@@ -69,6 +87,7 @@ func (e *engine) advance(now time.Duration) (err error) {
 			e.nextCheck = now + min(checkInterval, left)
 			return nil
 		}
+		e.recordUnsent(now)
 		e.phase, e.quota = Draining, e.published
 		return e.endWindow()
 	}
@@ -76,7 +95,7 @@ func (e *engine) advance(now time.Duration) (err error) {
 }
 
 func (e *engine) takeReading() (r reading, err error) {
-	r.at, r.received = e.clock.now(), e.ledger.delivered
+	r.at, r.received, r.idle, r.spun = e.clock.now(), e.ledger.delivered, e.idle, e.spun
 	if r.ownCPU, err = ProcessCPU(os.Getpid()); err == nil && e.opts.BrokerPID != 0 {
 		r.brokerCPU, err = ProcessCPU(e.opts.BrokerPID)
 	}
@@ -91,14 +110,26 @@ func (e *engine) endWindow() error {
 	}
 	start, r := e.windowStart, &e.result
 	r.Elapsed, r.Received = end.at-start.at, end.received-start.received
+	ownCPU, brokerCPU := max(0, end.ownCPU-start.ownCPU-(end.spun-start.spun)), end.brokerCPU-start.brokerCPU
+	share := func(d time.Duration) float64 { return float64(d) / float64(max(1, r.Elapsed)) }
+	r.CPUShare, r.BrokerCPUShare, e.busy = share(ownCPU), share(brokerCPU), 1-share(end.idle-start.idle)
 	if r.Received > 0 {
 		r.MessagesPerSecond = float64(r.Received) / r.Elapsed.Seconds()
 		r.MegabytesPerSecond = r.MessagesPerSecond * float64(e.workload.Size) / 1e6
-		r.CPUPerMessage = (end.ownCPU - start.ownCPU) / time.Duration(r.Received)
-		r.BrokerCPUPerMessage = (end.brokerCPU - start.brokerCPU) / time.Duration(r.Received)
-		r.Latency = e.latency.summary()
+		r.CPUPerMessage = ownCPU / time.Duration(r.Received)
+		r.BrokerCPUPerMessage = brokerCPU / time.Duration(r.Received)
 	}
 	return nil
+}
+
+// sumUp fills in the rest of the result, once all has been delivered. Latencies
+// wait for that, since the messages that miss the window may be the slowest.
+func (e *engine) sumUp() {
+	e.sample(e.clock.now(), true)
+	r := &e.result
+	r.Workload, r.Published, r.Verified, r.Timeline = e.workload, e.published, e.ledger.delivered, e.timeline.intervals
+	r.Latency, r.ConfirmLatency, r.SendLag = e.latency.summary(), e.confirmLatency.summary(), e.sendLag.summary()
+	r.LoadgenLimit = loadgenLimit(*r, e.busy, e.ownLag.summary())
 }
 
 func (e *engine) report(now time.Duration) {

@@ -19,6 +19,9 @@ type session interface {
 
 // dialSession logs in with the address's protocol.
 func dialSession(ctx context.Context, addr address, w *Workload) (*client, session, error) {
+	if addr.relay {
+		return addr.pairs.dial(ctx, addr)
+	}
 	if addr.native {
 		c, err := dialSocket(ctx, addr)
 		if err != nil {

@@ -121,11 +121,11 @@ func TestAMessageFallsDueAtItsTimeAndNoSooner(t *testing.T) {
 
 func TestURLs(t *testing.T) {
 	for url, want := range map[string]address{
-		"leveret://h":              {"h:5672", "guest", "guest", "/", nil, true},
-		"amqp://h":                 {"h:5672", "guest", "guest", "/", nil, false},
-		"amqp://u:p@h:1/":          {"h:1", "u", "p", "/", nil, false},
-		"amqp://u:p%40@[::1]/%2F":  {"[::1]:5672", "u", "p@", "/", nil, false},
-		"amqp://u:p@h/sales%20dpt": {"h:5672", "u", "p", "sales dpt", nil, false},
+		"leveret://h":              {"h:5672", "guest", "guest", "/", nil, true, false, nil},
+		"amqp://h":                 {"h:5672", "guest", "guest", "/", nil, false, false, nil},
+		"amqp://u:p@h:1/":          {"h:1", "u", "p", "/", nil, false, false, nil},
+		"amqp://u:p%40@[::1]/%2F":  {"[::1]:5672", "u", "p@", "/", nil, false, false, nil},
+		"amqp://u:p@h/sales%20dpt": {"h:5672", "u", "p", "sales dpt", nil, false, false, nil},
 	} {
 		if got, err := parseAddress(url); got != want {
 			t.Errorf("%s is %v, %v; want %v", url, got, err, want)
