@@ -86,7 +86,7 @@ func (s *Session) Blocked() bool { return s.blocked.Load() }
 // noteAlarms is called for a session that wants to publish during congestion.
 func (s *Session) noteAlarms() {
 	b := s.loop.broker
-	if alarms := b.Alarms(); alarms.Any() && !s.Blocked() {
+	if alarms := b.Alarms(); alarms.Any() && !s.Blocked() && !s.closed {
 		s.setBlocked(alarms.Reason())
 		s.loop.Await(func() bool { return s.closed || !b.Alarms().Any() }, func() { s.setBlocked("") })
 	}

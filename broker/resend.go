@@ -206,10 +206,9 @@ func (r *resend) settle(level uint8, seq uint64, size int) uint64 {
 	q := r.source
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.deleted {
+	if r.uncount(1, size); q.deleted {
 		return 0
 	}
-	r.uncount(1, size)
 	q.logs[level].Settle(segment.Ranges{{First: seq, Last: seq}})
 	return q.logs[level].LastBatch()
 }
@@ -219,6 +218,7 @@ func (r *resend) uncount(messages, bytes int) {
 	q := r.source
 	q.stir(r.loop)
 	q.unacked, q.unackedBytes = q.unacked-messages, q.unackedBytes-bytes
+	q.chargeRemains()
 }
 
 func (r *resend) stay(level uint8, seq uint64, size int) {
@@ -242,12 +242,11 @@ func (r *resend) finish() {
 	q := r.source
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if !q.deleted {
-		for level, run := range r.staying {
-			r.uncount(run.count, run.bytes)
+	for level, run := range r.staying {
+		if r.uncount(run.count, run.bytes); !q.deleted {
 			returnRun(q.logs[level], run.seqs, run.bytes)
 		}
-		q.touch(r.loop)
 	}
+	q.touch(r.loop)
 	clear(r.staying)
 }

@@ -30,7 +30,8 @@ func (v *Visit) Trace(exchange string, probe *Probe) (Trace, error) {
 
 // fill makes a draft of the probe.
 func (p *Probe) fill(d *draft, exchange []byte) error {
-	d.id, d.notes, d.exchange, d.key, d.cc, d.bcc = uuid{}, nil, exchange, []byte(p.Key), nil, nil
+	d.id, d.notes, d.exchange, d.key = uuid{}, nil, exchange, []byte(p.Key)
+	d.cc, d.bcc, d.strictKey = nil, nil, false
 	d.edit(&codec.PropertyValues{Headers: p.Headers})
 	return d.readCopies()
 }
