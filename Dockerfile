@@ -21,8 +21,6 @@ ENV LEVERET_HTTP_LISTEN=:15672
 # guest could not log in from outside, so the broker does not start without a password.
 ENV LEVERET_FIRST_USER=admin
 USER 65532:65532
-# SQLite keeps its temporary files here, for want of a /tmp.
-WORKDIR /var/lib/leveret
 VOLUME /var/lib/leveret
 EXPOSE 5672 15672
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5m CMD ["leveret", "ready"]

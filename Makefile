@@ -2,6 +2,8 @@ GO ?= go
 TOOLS := $(CURDIR)/.tools
 GOLANGCI_LINT_VERSION := v2.15.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/golangci-lint
+GOVULNCHECK_VERSION := v1.11.0
+GOVULNCHECK := $(TOOLS)/govulncheck-$(GOVULNCHECK_VERSION)/govulncheck
 # A prefix that holds RabbitMQ; by default it is installed with micromamba.
 RABBITMQ ?= $(TOOLS)/rabbitmq
 
@@ -13,10 +15,16 @@ NODE_BIN := .ci/node_modules/.bin
 JARS := /usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-simple.jar
 sources = $(wildcard examples/*/*.$(1) e2e/interop/*/*.$(1))
 
-.PHONY: build test race soak soak-mixed conformance interop console lint lint-go lint-clients generate bench bench-peers bench-footprint tools clean
+.PHONY: build dist vulncheck test race soak soak-mixed conformance interop console lint lint-go lint-clients generate bench bench-peers bench-footprint tools clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/leveret ./cmd/loadgen
+
+# Archives of the last commit. For example: make dist PLATFORMS=linux/arm64
+DIST ?= dist
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+dist:
+	GO=$(GO) .ci/dist $(DIST) $(PLATFORMS)
 
 test:
 	$(GO) test ./...
@@ -73,7 +81,12 @@ lint-clients: $(PYTHON_ENV) $(NODE_MODULES)
 	phpcs --standard=PSR12 $(call sources,php)
 	javac -Xlint:all -Werror -cp $(JARS) -d $(TOOLS)/classes $(call sources,java)
 	report=$$(checkstyle -c /google_checks.xml $(call sources,java)) && ! echo "$$report" | grep -F .java
-	shellcheck .ci/install .ci/run benchmarks/profile.sh $(call sources,sh)
+	shellcheck .ci/dist .ci/install .ci/run .ci/try-installs benchmarks/profile.sh $(call sources,sh)
+
+# Known vulnerabilities in the code that the module calls, Go's own included.
+VULNDB ?= https://vuln.go.dev
+vulncheck: $(GOVULNCHECK)
+	GOFLAGS=-pgo=off $(GOVULNCHECK) -db $(VULNDB) ./...
 
 generate:
 	$(GO) generate ./...
@@ -93,10 +106,13 @@ bench-footprint: build | $(RABBITMQ)
 tools: $(GOLANGCI_LINT) $(PYTHON_ENV) $(NODE_MODULES) | $(RABBITMQ)
 
 clean:
-	rm -rf bin
+	rm -rf bin dist
 
 $(GOLANGCI_LINT):
 	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+
+$(GOVULNCHECK):
+	GOBIN=$(@D) $(GO) install golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION)
 
 $(TOOLS)/rabbitmq:
 	micromamba create --yes --quiet --prefix $@ --channel conda-forge rabbitmq-server=4.2.5

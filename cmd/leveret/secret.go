@@ -10,7 +10,9 @@ import (
 // readPasswordFile puts the contents of the password file, if there is one, in
 // the place of the password.
 func (s *settings) readPasswordFile() (err error) {
-	if s.FirstPasswordFile == "" {
+	if s.FirstUser != "" && s.FirstPassword == "" && s.FirstPasswordFile == "" {
+		return fmt.Errorf("the first user %q needs a password: set LEVERET_FIRST_PASSWORD_FILE or LEVERET_FIRST_PASSWORD", s.FirstUser)
+	} else if s.FirstPasswordFile == "" {
 		return nil
 	} else if s.FirstPassword != "" {
 		return errors.New("first-password and first-password-file are both set")

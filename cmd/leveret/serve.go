@@ -51,6 +51,9 @@ func serve(ctx context.Context, inv invocation, logs io.Writer) error {
 			}
 			return err
 		}
+		if err := notifyReady(); err != nil {
+			cfg.Logger.Warn("cannot tell systemd that the broker is ready", "error", err)
+		}
 		select {
 		case <-ctx.Done():
 		case <-b.Failed():

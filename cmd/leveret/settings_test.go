@@ -201,7 +201,8 @@ func TestMistakesAreNamedOnOneLine(t *testing.T) {
 		`--tls-client-cert: "yes" is not optional`: {flags: "--tls-client-cert yes"},
 		`--tls-login-from: "cn" is not`:            {flags: "--tls-login-from cn"},
 		`needs a certificate file and a key file`:  {flags: "--tls-listen :5671"},
-		`needs both a name and a password`:         {variables: "LEVERET_FIRST_USER=ann"},
+		`needs both a name and a password`:         {variables: "LEVERET_FIRST_PASSWORD=s3cret"},
+		`the first user "ann" needs a password`:    {variables: "LEVERET_FIRST_USER=ann"},
 		`first-password-file: open missing`:        {flags: "--first-user ann --first-password-file missing"},
 		`first-password-file are both set`:         {flags: "--first-password-file f", variables: "LEVERET_FIRST_PASSWORD=p"},
 

@@ -3,6 +3,7 @@ package cli
 // Commands has a line for each command of this package.
 type Commands struct {
 	Status  statusCommand   `cmd:"" group:"Operating a broker" help:"Show what a broker is and holds."`
+	Ready   readyCommand    `cmd:"" group:"Operating a broker" help:"Succeed if clients can connect to a Leveret broker. It needs no login."`
 	List    listCommands    `cmd:"" group:"Operating a broker" help:"List queues, exchanges, bindings, connections, channels or consumers."`
 	Declare declareCommands `cmd:"" group:"Operating a broker" help:"Declare a queue, an exchange or a binding."`
 	Delete  deleteCommands  `cmd:"" group:"Operating a broker" help:"Delete a queue, an exchange or a binding, or close a connection."`
