@@ -2,8 +2,8 @@ package admin
 
 import "context"
 
-// maxBulky requests may hold much memory at once: a large body, a whole list, or
-// messages that have been got. Others of those kinds wait for their turn.
+// maxBulky requests may hold much memory at once: a large body, a whole list, an
+// export, or messages. Others of those kinds wait for their turn.
 const maxBulky = 4
 
 // beginBulk waits for the request's turn, which lasts until it has been answered.

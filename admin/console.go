@@ -46,6 +46,9 @@ func peekMessages(r *request) (reply, error) {
 	if err := cmp.Or(countErr, err); err != nil {
 		return reply{}, err
 	}
+	if err := r.beginBulk(); err != nil {
+		return reply{}, err
+	}
 	var peeked []broker.Peeked
 	err = r.visit(func(v *broker.Visit) (err error) {
 		peeked, err = v.Peek(r.names["queue"], count, truncate)

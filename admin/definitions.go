@@ -21,6 +21,9 @@ var definitionRoutes = []route{
 var definitionMethods = methods{"GET": exportDefinitions, "POST": importDefinitions}
 
 func exportDefinitions(r *request) (reply, error) {
+	if err := r.beginBulk(); err != nil {
+		return reply{}, err
+	}
 	d, err := r.broker.Export(r.vhost)
 	if err != nil {
 		return reply{}, err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -46,5 +47,34 @@ func TestColumnsMayLieInsideAFieldOrHoldSeveral(t *testing.T) {
 	got, err := json.Marshal(fields.form([]string{"a", "d.e", "d.e.x", "g", "other", ""})(0))
 	if want := `{"a":{"b":1,"c":2},"d":{"e":4}}`; err != nil || string(got) != want {
 		t.Errorf("got %s, %v; want %s", got, err, want)
+	}
+}
+
+// Some fields are the same map for every request, and a write to that would end the process.
+func TestOverlappingColumnsLeaveASharedFieldAlone(t *testing.T) {
+	shared := dict{"inner": 1}
+	var requests sync.WaitGroup
+	for _, columns := range [][]string{{"outer", "outer.inner"}, {"outer.inner", "outer"}, {"outer", "outer.inner", "outer"}} {
+		form := fixed[int](dict{"outer": shared}).form(columns)
+		requests.Go(func() {
+			for range 2000 {
+				if got, err := json.Marshal(form(0)); err != nil || string(got) != `{"outer":{"inner":1}}` {
+					t.Errorf("%v: got %s, %v", columns, got, err)
+					return
+				}
+			}
+		})
+	}
+	requests.Wait()
+}
+
+func TestColumnsThatNameNothingCostAnItemNothing(t *testing.T) {
+	fields := fixed[int](dict{"name": "q"})
+	allocations := func(columns []string) float64 {
+		form := fields.form(columns)
+		return testing.AllocsPerRun(10, func() { form(0) })
+	}
+	if one, many := allocations([]string{"name"}), allocations(strings.Split(strings.Repeat("x,", 30_000)+"name", ",")); many >= 2*one {
+		t.Errorf("an item takes %v allocations, and %v with one column", many, one)
 	}
 }

@@ -63,17 +63,31 @@ func inside(name, outer string) bool {
 func (s shape[T]) form(columns []string) func(T) dict {
 	var paths [][]string
 	var getters []func(T) any
+	used := make(map[string]bool)
 	for name, get := range s {
-		if columns == nil || slices.ContainsFunc(columns, func(c string) bool { return inside(name, c) || inside(c, name) }) {
+		wanted := columns == nil
+		for _, column := range columns {
+			if inside(name, column) || inside(column, name) {
+				wanted, used[column] = true, true
+			}
+		}
+		if wanted {
 			paths, getters = append(paths, strings.Split(name, ".")), append(getters, get)
 		}
+	}
+	var kept [][]string
+	for _, column := range slices.Sorted(maps.Keys(used)) {
+		kept = append(kept, strings.Split(column, "."))
 	}
 	return func(item T) dict {
 		whole := make(dict)
 		for i, get := range getters {
 			put(whole, paths[i], get(item))
 		}
-		return keepColumns(whole, columns)
+		if columns == nil {
+			return whole
+		}
+		return keepColumns(whole, kept)
 	}
 }
 
@@ -118,14 +132,15 @@ func put(into dict, path []string, value any) {
 	into[path[last]] = value
 }
 
-func keepColumns(whole dict, columns []string) dict {
-	if columns == nil {
-		return whole
-	}
-	kept := make(dict, len(columns))
-	for _, column := range columns {
-		path := strings.Split(column, ".")
-		put(kept, path, dig(whole, path))
+
+// keepColumns needs its paths sorted, so that a field comes before those inside it.
+// Those are then passed over, since requests may share the field's map.
+func keepColumns(whole dict, paths [][]string) dict {
+	kept := make(dict)
+	for _, path := range paths {
+		if dig(kept, path) == nil {
+			put(kept, path, dig(whole, path))
+		}
 	}
 	return kept
 }
