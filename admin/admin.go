@@ -1,5 +1,5 @@
-// Package admin is the broker's HTTP side: RabbitMQ's management API, the metrics and
-// the health checks. It only translates: the rules are the broker's.
+// Package admin is the broker's HTTP side: RabbitMQ's management API, the metrics, the
+// health checks and the console. It only translates: the rules are the broker's.
 package admin
 
 import (
@@ -42,7 +42,7 @@ type Server struct {
 
 // An attachment is a broker for as long as requests may use it.
 type attachment struct {
-	broker  *broker.Broker
+	broker  *broker.Broker  // guarded by inUse, and nil once it is detached
 	ctx     context.Context // ends when it is detached
 	cancel  context.CancelCauseFunc
 	inUse   sync.RWMutex // each request holds a share
@@ -106,33 +106,4 @@ func (s *Server) Close() error {
 	err := s.http.Close()
 	s.serving.Wait()
 	return err
-}
-
-// ServeHTTP implements http.Handler.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	switch r.URL.Path {
-	case "/health/live":
-		health(true).write(w, r)
-	case "/health/ready":
-		health(s.attached.Load() != nil).write(w, r)
-	default:
-		s.answer(w, r, s.serveAPI)
-	}
-}
-
-func (s *Server) answer(w http.ResponseWriter, r *http.Request, serve func(http.ResponseWriter, *request) (reply, error)) {
-	call := &request{ctx: r.Context(), server: s, http: r, header: w.Header(), query: r.URL.Query()}
-	defer call.endBulk()
-	answer, err := serve(w, call)
-	if err != nil {
-		answer = explain(err)
-	}
-	answer.write(w, r)
-}
-
-func health(ok bool) reply {
-	if ok {
-		return found(map[string]string{"status": "ok"})
-	}
-	return reply{http.StatusServiceUnavailable, map[string]string{"status": "failed"}}
 }

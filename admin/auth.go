@@ -12,6 +12,8 @@ import (
 	"github.com/leveretmq/leveret/broker"
 )
 
+const maxLoggedNameBytes = 255
+
 var (
 	errNoLogin = &refusal{status: http.StatusUnauthorized}
 	// RabbitMQ spells this one with a z, and the others with an s.
@@ -82,10 +84,4 @@ func (s *Server) authorize(r *request, needed role) (err error) {
 		return err
 	}
 	return cmp.Or(manager.check(r), needed.check(r))
-}
-
-const maxLoggedNameBytes = 255
-
-func whoami(r *request) (reply, error) {
-	return found(map[string]any{"name": r.caller.Name(), "tags": tags(r.caller.Tags()), "is_internal_user": true}), nil
 }

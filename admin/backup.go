@@ -20,17 +20,14 @@ func postBackup(r *request) (reply, error) {
 
 // streamBackup returns an error only if it has written nothing.
 func (r *request) streamBackup(w http.ResponseWriter) error {
-	a := r.server.attached.Load()
-	if a == nil {
-		return errNotReady
-	}
 	backup, err := r.broker.Backup()
 	if err != nil {
 		return err
 	}
 	defer backup.Close()
-	out := patientWriter{a.ctx, w, http.NewResponseController(w)}
-	defer context.AfterFunc(a.ctx, func() { _ = out.control.SetWriteDeadline(time.Now()) })()
+	attached := r.attachment.ctx // r.ctx would end a long backup
+	out := patientWriter{attached, w, http.NewResponseController(w)}
+	defer context.AfterFunc(attached, func() { _ = out.control.SetWriteDeadline(time.Now()) })()
 	w.Header().Set("Content-Type", "application/x-tar")
 	if err := backup.Archive(out); err != nil {
 		r.server.logger.Warn("a backup was cut short", "by", r.caller.Name(), "error", err)

@@ -27,18 +27,20 @@ var bindingRoutes = []route{
 type bindingRow = broker.BindingInfo
 
 var bindingShape = shape[bindingRow]{
-	"vhost":       func(b bindingRow) any { return b.VHost },
-	"source":      func(b bindingRow) any { return b.Source },
-	"destination": func(b bindingRow) any { return b.Destination },
-	"destination_type": func(b bindingRow) any {
-		if b.ToExchange {
-			return "exchange"
-		}
-		return "queue"
-	},
-	"routing_key":    func(b bindingRow) any { return b.Key },
-	"arguments":      func(b bindingRow) any { return tableForm(b.Arguments) },
-	"properties_key": func(b bindingRow) any { return propertiesKey(b.BindingSpec) },
+	"vhost":            func(b bindingRow) any { return b.VHost },
+	"source":           func(b bindingRow) any { return b.Source },
+	"destination":      func(b bindingRow) any { return b.Destination },
+	"destination_type": func(b bindingRow) any { return destinationType(b.ToExchange) },
+	"routing_key":      func(b bindingRow) any { return b.Key },
+	"arguments":        func(b bindingRow) any { return tableForm(b.Arguments) },
+	"properties_key":   func(b bindingRow) any { return propertiesKey(b.BindingSpec) },
+}
+
+func destinationType(toExchange bool) string {
+	if toExchange {
+		return "exchange"
+	}
+	return "queue"
 }
 
 // propertiesKey tells a binding from the others between the same two ends.
@@ -95,6 +97,7 @@ func (r *request) bindingsBetween() ([]bindingRow, error) {
 }
 
 func listBindingsTo(r *request) (reply, error) { return bindingShape.listAll(r, r.bindingsTo) }
+
 func listBindingsBetween(r *request) (reply, error) {
 	return bindingShape.listAll(r, r.bindingsBetween)
 }

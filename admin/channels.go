@@ -14,8 +14,6 @@ var channelRoutes = []route{
 	{path: "vhosts/{vhost}/channels", who: member, methods: methods{"GET": listChannels}},
 	{path: "connections/{connection}/channels", who: manager, methods: methods{"GET": listConnectionChannels}},
 	{path: "channels/{channel}", who: manager, methods: methods{"GET": getChannel}},
-	{path: "consumers", who: manager, methods: methods{"GET": listConsumers}},
-	{path: "consumers/{vhost}", who: manager, methods: methods{"GET": listConsumers}},
 }
 
 type channelRow = *broker.ChannelInfo
@@ -69,50 +67,6 @@ func getChannel(r *request) (reply, error) {
 		return reply{}, err
 	}
 	consumers, err := r.broker.ChannelConsumers(r.ctx, rows[i])
-	details := shape[channelRow]{"consumer_details": always[channelRow](listOf(consumers, consumerShape.form(nil)).body)}
+	details := shape[channelRow]{"consumer_details": always[channelRow](formsOf(consumers, consumerShape.form(nil)))}
 	return channelShape.with(details).show(r, rows[i]), err
-}
-
-type consumerRow = broker.ConsumerInfo
-
-var consumerShape = shape[consumerRow]{
-	"consumer_tag":     func(c consumerRow) any { return c.Tag },
-	"queue.name":       func(c consumerRow) any { return c.Queue },
-	"queue.vhost":      func(c consumerRow) any { return c.VHost },
-	"ack_required":     func(c consumerRow) any { return !c.AutoAck },
-	"exclusive":        func(c consumerRow) any { return c.Exclusive },
-	"prefetch_count":   func(c consumerRow) any { return c.Prefetch },
-	"consumer_timeout": func(c consumerRow) any { return max(c.TimeoutMs, 0) },
-	"arguments":        func(c consumerRow) any { return tableForm(c.Arguments) },
-	"active":           func(c consumerRow) any { return c.Active },
-	"activity_status": func(c consumerRow) any {
-		if !c.SingleActive {
-			return "up"
-		} else if c.Active {
-			return "single_active"
-		}
-		return "waiting"
-	},
-	"channel_details": func(c consumerRow) any {
-		details, ok := peerForm(c.Peer).(dict)
-		if !ok {
-			return dict{}
-		}
-		details["connection_name"], details["name"] = c.Peer.Name, channelName(c.Peer, c.Channel)
-		details["number"], details["user"], details["node"] = c.Channel, c.User, nodeName
-		return details
-	},
-}
-
-func listConsumers(r *request) (reply, error) {
-	return consumerShape.listAll(r, func() (rows []consumerRow, _ error) {
-		r.broker.Inspect(func(c *broker.Census) {
-			for _, q := range r.visibleQueues(c) {
-				if q.Consumers > 0 {
-					rows = append(rows, q.ListConsumers()...)
-				}
-			}
-		})
-		return rows, r.checkOwner()
-	})
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"math"
-	"strconv"
 
 	"github.com/leveretmq/leveret/admin/console"
 	"github.com/leveretmq/leveret/broker"
@@ -26,18 +25,6 @@ func consoleFile(r *request) (reply, error) {
 		return reply{}, errNotFound
 	}
 	return found(file), nil
-}
-
-// amount reads a parameter that is a number of things.
-func (r *request) amount(name string, otherwise int) (int, error) {
-	if !r.query.Has(name) {
-		return otherwise, nil
-	}
-	n, err := strconv.Atoi(r.query.Get(name))
-	if err != nil || n < 0 {
-		return 0, badRequest(name + " must be a whole number, 0 or more")
-	}
-	return n, nil
 }
 
 func peekMessages(r *request) (reply, error) {
@@ -104,11 +91,7 @@ type tracedBindingJSON struct {
 func tracedExchangeForm(x broker.TracedExchange) tracedExchangeJSON { return tracedExchangeJSON(x) }
 
 func tracedBindingForm(b broker.TracedBinding) tracedBindingJSON {
-	kind := "queue"
-	if b.ToExchange {
-		kind = "exchange"
-	}
-	return tracedBindingJSON{b.Source, b.Destination, kind, b.Key, table(b.Arguments), b.Alternate, b.Matched}
+	return tracedBindingJSON{b.Source, b.Destination, destinationType(b.ToExchange), b.Key, table(b.Arguments), b.Alternate, b.Matched}
 }
 
 func traceRoutes(r *request) (reply, error) {
@@ -127,6 +110,6 @@ func traceRoutes(r *request) (reply, error) {
 	})
 	return found(map[string]any{
 		"queue_count": t.QueueCount, "queues": t.Queues,
-		"exchanges": listOf(t.Exchanges, tracedExchangeForm).body, "bindings": listOf(t.Bindings, tracedBindingForm).body,
+		"exchanges": formsOf(t.Exchanges, tracedExchangeForm), "bindings": formsOf(t.Bindings, tracedBindingForm),
 	}), err
 }

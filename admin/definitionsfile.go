@@ -53,10 +53,10 @@ type userEntry struct {
 }
 
 type metadataEntry struct {
-	Description      string `json:"description"`
-	Tags             tags   `json:"tags"`
-	DefaultQueueType string `json:"default_queue_type"`
-	Protected        flag   `json:"protected_from_deletion,omitzero"`
+	Description      string  `json:"description"`
+	Tags             tags    `json:"tags"`
+	DefaultQueueType string  `json:"default_queue_type"`
+	Protected        boolean `json:"protected_from_deletion,omitzero"`
 }
 
 type vhostEntry struct {
@@ -114,8 +114,8 @@ type policyEntry struct {
 type queueEntry struct {
 	placement
 	Type       string        `json:"type,omitzero"` // from rabbitmqctl
-	Durable    *flag         `json:"durable"`
-	AutoDelete flag          `json:"auto_delete"`
+	Durable    *boolean      `json:"durable"`
+	AutoDelete boolean       `json:"auto_delete"`
 	Arguments  object[table] `json:"arguments"`
 	Unknown    unknownKeys   `json:",embed"`
 }
@@ -123,9 +123,9 @@ type queueEntry struct {
 type exchangeEntry struct {
 	placement
 	Type       *string       `json:"type"`
-	Durable    *flag         `json:"durable"`
-	AutoDelete flag          `json:"auto_delete"`
-	Internal   flag          `json:"internal"`
+	Durable    *boolean      `json:"durable"`
+	AutoDelete boolean       `json:"auto_delete"`
+	Internal   boolean       `json:"internal"`
 	Arguments  object[table] `json:"arguments"`
 	Unknown    unknownKeys   `json:",embed"`
 }
@@ -138,17 +138,6 @@ type bindingEntry struct {
 	Key             string        `json:"routing_key"`
 	Arguments       object[table] `json:"arguments"`
 	Unknown         unknownKeys   `json:",embed"`
-}
-
-// A flag is a boolean, which RabbitMQ also takes in quotes.
-type flag bool
-
-func (f *flag) UnmarshalJSON(text []byte) error {
-	word := strings.Trim(string(text), `"`)
-	if *f = word == "true"; !*f && word != "false" && string(text) != "null" {
-		return errors.New("it must be true or false")
-	}
-	return nil
 }
 
 // An object is a JSON object, which some releases write as a list of pairs.

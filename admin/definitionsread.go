@@ -206,7 +206,7 @@ func (r *definitionsReader) policy(at placement, p policyValue, operator bool) {
 	})
 }
 
-func durable(f *flag) bool { return f == nil || bool(*f) }
+func durable(f *boolean) bool { return f == nil || bool(*f) }
 
 func (r *definitionsReader) exchange(e exchangeEntry) {
 	r.noteUnknown(e.Unknown)

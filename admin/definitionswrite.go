@@ -36,28 +36,19 @@ func metadataOf(v broker.VHostSpec) metadataEntry {
 	return metadataEntry{Description: v.Description, Tags: v.Tags, DefaultQueueType: v.DefaultQueueType}
 }
 
-// entriesOf is never nil, so that a list is written even if it is empty.
-func entriesOf[T, E any](items []T, form func(T) E) []E {
-	entries := make([]E, len(items))
-	for i, item := range items {
-		entries[i] = form(item)
-	}
-	return entries
-}
-
 func (f *definitionsFile) addAccess(d *broker.Definitions) {
 	f.GlobalParameters = []parameterEntry{}
-	f.Users = entriesOf(d.Users, func(u broker.UserDefinition) userEntry {
+	f.Users = formsOf(d.Users, func(u broker.UserDefinition) userEntry {
 		form := userForm(u.UserSpec)
 		return userEntry{Name: &u.Name, PasswordHash: form.PasswordHash, Algorithm: form.Algorithm, Tags: u.Tags, Limits: object[broker.Limits]{u.Limits}}
 	})
-	f.VHosts = entriesOf(d.VHosts, func(v broker.VHostSpec) vhostEntry {
+	f.VHosts = formsOf(d.VHosts, func(v broker.VHostSpec) vhostEntry {
 		return vhostEntry{Name: &v.Name, metadataEntry: metadataOf(v), Metadata: object[metadataEntry]{metadataOf(v)}}
 	})
-	f.Permissions = entriesOf(d.Permissions, func(p broker.Permission) permissionEntry {
+	f.Permissions = formsOf(d.Permissions, func(p broker.Permission) permissionEntry {
 		return permissionEntry{User: &p.User, VHost: &p.VHost, Configure: &p.Configure, Write: &p.Write, Read: &p.Read}
 	})
-	f.TopicPermissions = entriesOf(d.TopicPermissions, func(p broker.TopicPermission) permissionEntry {
+	f.TopicPermissions = formsOf(d.TopicPermissions, func(p broker.TopicPermission) permissionEntry {
 		return permissionEntry{User: &p.User, VHost: &p.VHost, Exchange: &p.Exchange, Write: &p.Write, Read: &p.Read}
 	})
 }
@@ -86,26 +77,22 @@ func (f *definitionsFile) addParameters(d *broker.Definitions, in func(string) s
 }
 
 func (f *definitionsFile) addTopology(d *broker.Definitions, in func(string) string) {
-	f.Queues = entriesOf(d.Queues, func(q broker.QueueDefinition) queueEntry {
+	f.Queues = formsOf(d.Queues, func(q broker.QueueDefinition) queueEntry {
 		return queueEntry{
 			placement: placement{&q.Name, in(q.VHost)},
-			Durable:   new(flag(q.Durable)), AutoDelete: flag(q.AutoDelete), Arguments: object[table]{table(q.Arguments)},
+			Durable:   new(boolean(q.Durable)), AutoDelete: boolean(q.AutoDelete), Arguments: object[table]{table(q.Arguments)},
 		}
 	})
-	f.Exchanges = entriesOf(d.Exchanges, func(x broker.ExchangeDefinition) exchangeEntry {
+	f.Exchanges = formsOf(d.Exchanges, func(x broker.ExchangeDefinition) exchangeEntry {
 		return exchangeEntry{
 			placement: placement{&x.Name, in(x.VHost)}, Type: &x.Type,
-			Durable: new(flag(x.Durable)), AutoDelete: flag(x.AutoDelete), Internal: flag(x.Internal), Arguments: object[table]{table(x.Arguments)},
+			Durable: new(boolean(x.Durable)), AutoDelete: boolean(x.AutoDelete), Internal: boolean(x.Internal), Arguments: object[table]{table(x.Arguments)},
 		}
 	})
-	f.Bindings = entriesOf(d.Bindings, func(b broker.BindingDefinition) bindingEntry {
-		entry := bindingEntry{
-			Source: &b.Source, VHost: in(b.VHost), Destination: &b.Destination, DestinationType: "queue",
+	f.Bindings = formsOf(d.Bindings, func(b broker.BindingDefinition) bindingEntry {
+		return bindingEntry{
+			Source: &b.Source, VHost: in(b.VHost), Destination: &b.Destination, DestinationType: destinationType(b.ToExchange),
 			Key: b.Key, Arguments: object[table]{table(b.Arguments)},
 		}
-		if b.ToExchange {
-			entry.DestinationType = "exchange"
-		}
-		return entry
 	})
 }

@@ -113,12 +113,12 @@ func describeMismatch(err error) string {
 	where := describePointer(e.JSONPointer)
 	refused, isRefusal := errors.AsType[*refusal](e.Err)
 	switch {
-	case isRefusal:
-		return where + ": " + refused.Reason
 	case e.GoType == reflect.TypeFor[tags]():
 		return where + " must be a list of strings, or one string with commas"
-	case e.GoType == reflect.TypeFor[flag]():
+	case e.GoType == reflect.TypeFor[boolean]():
 		return where + " must be true or false"
+	case isRefusal:
+		return where + ": " + refused.Reason
 	case e.GoType != nil && wantedKinds[e.GoType.Kind()] != "":
 		return where + " must be " + wantedKinds[e.GoType.Kind()]
 	}

@@ -92,8 +92,8 @@ func putExchange(r *request) (reply, error) {
 	if err := cmp.Or(r.decode(&body), checkNewName("exchange", r.exchange)); err != nil {
 		return reply{}, err
 	}
-	_, missing := r.findExchange()
-	return stored(missing != nil), r.declare(func(s *broker.Session) error {
+	_, notFound := r.findExchange()
+	return stored(notFound != nil), r.declare(func(s *broker.Session) error {
 		return s.DeclareExchange(broker.ExchangeSpec{
 			Name: exchangeName(r.exchange), Type: cmp.Or(body.Type, "direct"),
 			Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete), Internal: bool(body.Internal),

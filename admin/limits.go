@@ -47,14 +47,10 @@ func listUserLimits(r *request) (reply, error) {
 // limit reads the one that the path names from the body.
 func (r *request) limit() (broker.Limits, error) {
 	var body struct {
-		Value *int64 `json:"value"`
+		Value int64 `json:"value"`
 	}
-	if err := r.decode(&body); err != nil {
-		return nil, err
-	} else if body.Value == nil {
-		return nil, badRequest("[{key_missing,value}]")
-	}
-	return broker.Limits{r.names["name"]: *body.Value}, nil
+	err := r.decodeWith(&body, "value")
+	return broker.Limits{r.names["name"]: body.Value}, err
 }
 
 func putVHostLimit(r *request) (reply, error) {

@@ -31,16 +31,6 @@ type selection struct {
 	total, filtered int
 }
 
-func (r *request) flag(name string) bool { return r.query.Get(name) == "true" }
-
-// columns returns nil if all are wanted.
-func (r *request) columns() []string {
-	if list := r.query.Get("columns"); list != "" {
-		return strings.Split(list, ",")
-	}
-	return nil
-}
-
 // selection heeds a filter only together with a page, as RabbitMQ does.
 func (r *request) selection() (*selection, error) {
 	s := &selection{sortKey: r.query.Get("sort"), reverse: r.flag("sort_reverse")}
@@ -190,13 +180,13 @@ func (s shape[T]) list(r *request, gather func(*selection) ([]T, error)) (reply,
 		return found(stream(items, form)), nil
 	}
 	if r.endBulk(); sel.page == 0 {
-		return found(shaped{listOf(items, form).body}), nil
+		return found(shaped{formsOf(items, form)}), nil
 	} else if sel.page > max(sel.pages(), 1) {
 		return reply{}, &refusal{http.StatusBadRequest, "page_out_of_range",
 			fmt.Sprintf("Page out of range, page: %d page size: %d, len: %d", sel.page, sel.pageSize, sel.filtered)}
 	}
 	return found(dict{
-		"items": listOf(items, form).body, "item_count": len(items), "filtered_count": sel.filtered, "total_count": sel.total,
+		"items": formsOf(items, form), "item_count": len(items), "filtered_count": sel.filtered, "total_count": sel.total,
 		"page": sel.page, "page_size": sel.pageSize, "page_count": sel.pages(),
 	}), nil
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/leveretmq/leveret/broker"
 )
 
+// nodeName stands for the one node wherever RabbitMQ lists a cluster's.
+const nodeName = "leveret@localhost"
+
 // clusterName has the host's name, as RabbitMQ's does, so that dashboards tell brokers apart.
 var clusterName = func() string {
 	host, err := os.Hostname()

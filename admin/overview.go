@@ -66,7 +66,7 @@ func getOverview(r *request) (reply, error) {
 	t := totalsOf(r.broker, vhosts)
 	connections, channels := t.Connections(), t.Channels()
 	if vhosts == nil {
-		more["node"], more["listeners"] = nodeName, listOf(node.Listeners, listenerForm).body
+		more["node"], more["listeners"] = nodeName, formsOf(node.Listeners, listenerForm)
 	} else {
 		own, err := r.broker.Connections(r.ctx, r.visibleClients())
 		if err != nil {

@@ -39,16 +39,6 @@ func permissionForm(p broker.Permission) permissionJSON { return permissionJSON(
 
 func topicPermissionForm(p broker.TopicPermission) topicPermissionJSON { return topicPermissionJSON(p) }
 
-// checkOwner checks that the user or the virtual host in a list's path exists.
-func (r *request) checkOwner() (err error) {
-	if r.user != "" {
-		_, err = r.broker.FindUser(r.user)
-	} else if r.vhost != "" {
-		_, err = r.broker.FindVHost(r.vhost)
-	}
-	return err
-}
-
 // granted answers a put, for which a missing object is a mistake in the request.
 func granted(created bool, err error) (reply, error) {
 	if kindOf(err) == broker.NotFound {

@@ -1,18 +1,13 @@
 package admin
 
 import (
-	"encoding/json"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/leveretmq/leveret/broker"
 	"github.com/leveretmq/leveret/codec"
 )
 
 var policyRoutes = slices.Concat(policyKind(false).routes("policies", policymaker), policyKind(true).routes("operator-policies", administrator))
-
-var errNoVHost = &refusal{http.StatusNotFound, "not_found", "vhost_not_found"}
 
 // A policyKind is set for operator policies.
 type policyKind bool
@@ -38,14 +33,6 @@ func policyForm(p broker.Policy) policyJSON {
 	return policyJSON{p.VHost, p.Name, p.Pattern, p.ApplyTo, table(p.Definition), p.Priority}
 }
 
-// checkVHost checks the virtual host in the path, if there is one.
-func (r *request) checkVHost() (err error) {
-	if r.vhost != "" {
-		_, err = r.broker.FindVHost(r.vhost)
-	}
-	return err
-}
-
 func (k policyKind) list(r *request) (reply, error) {
 	visible := r.vhostsOf(administrator)
 	policies := slices.DeleteFunc(r.broker.Policies(r.vhost, bool(k)), func(p broker.Policy) bool { return !visible(p.VHost) })
@@ -58,13 +45,8 @@ func (k policyKind) get(r *request) (reply, error) {
 }
 
 func (k policyKind) put(r *request) (reply, error) {
-	var keys map[string]json.RawMessage
 	var body policyJSON
-	if err := r.decode(&keys); err != nil {
-		return reply{}, err
-	} else if err := r.decode(&body); err != nil {
-		return reply{}, err
-	} else if err := requireKeys(keys, "pattern", "definition"); err != nil {
+	if err := r.decodeWith(&body, "pattern", "definition"); err != nil {
 		return reply{}, err
 	}
 	created, err := r.broker.PutPolicy(broker.Policy{
@@ -72,20 +54,6 @@ func (k policyKind) put(r *request) (reply, error) {
 		Pattern: body.Pattern, ApplyTo: body.ApplyTo, Priority: body.Priority, Definition: codec.Table(body.Definition),
 	})
 	return stored(created), explainParameter(err)
-}
-
-// requireKeys does not take null for a value: a pattern would then match everything.
-func requireKeys(fields map[string]json.RawMessage, keys ...string) error {
-	var missing []string
-	for _, key := range keys {
-		if value := fields[key]; value == nil || string(value) == "null" {
-			missing = append(missing, "{key_missing,"+key+"}")
-		}
-	}
-	if missing != nil {
-		return badRequest("[" + strings.Join(missing, ",") + "]")
-	}
-	return nil
 }
 
 // explainParameter words a refusal of what RabbitMQ keeps as a virtual host's parameter.

@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -62,16 +61,6 @@ func (r *request) queueShape() shape[queueRow] {
 	return queueBasics
 }
 
-// visibleOf returns the items in virtual hosts where the caller may look at queues
-// and exchanges. It leaves their slice as it is.
-func visibleOf[T any](r *request, items []T, vhostOf func(T) string) []T {
-	if administrator.includes(r.caller) {
-		return items
-	}
-	visible := r.vhostsOf(administrator)
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !visible(vhostOf(item)) })
-}
-
 func (r *request) visibleQueues(c *broker.Census) []queueRow {
 	return visibleOf(r, c.QueuesIn(r.vhost), func(q queueRow) string { return q.VHost })
 }
@@ -113,7 +102,7 @@ func getQueue(r *request) (reply, error) {
 		}
 	}
 	return queueShape.with(shape[queueRow]{
-		"consumer_details":           always[queueRow](listOf(consumers, consumerShape.form(nil)).body),
+		"consumer_details":           always[queueRow](formsOf(consumers, consumerShape.form(nil))),
 		"exclusive_consumer_tag":     always[queueRow](orNull(exclusive)),
 		"single_active_consumer_tag": always[queueRow](orNull(active)),
 	}, queueGauges.samples(r, q, subject{"queue", vhost, name}, func(_ context.Context, b *broker.Broker) (broker.Counts, error) {
@@ -152,27 +141,13 @@ func putQueue(r *request) (reply, error) {
 	case body.Node != "" && body.Node != nodeName:
 		return reply{}, badRequest("Node " + body.Node + " could not be contacted")
 	}
-	_, missing := r.broker.InspectQueue(r.vhost, name)
-	return stored(missing != nil), r.declare(func(s *broker.Session) error {
+	_, notFound := r.broker.InspectQueue(r.vhost, name)
+	return stored(notFound != nil), r.declare(func(s *broker.Session) error {
 		spec := broker.QueueSpec{Name: name, Durable: bool(body.Durable), AutoDelete: bool(body.AutoDelete)}
 		_, err := s.DeclareQueue(spec, codec.Table(body.Arguments))
 		return err
 	})
 }
-
-// declare is change, for a request that says what it could not find.
-func (r *request) declare(change func(*broker.Session) error) error {
-	if _, err := r.broker.FindVHost(r.vhost); err != nil {
-		return missing("vhost_not_found")
-	}
-	err := r.change(change)
-	if kindOf(err) == broker.NotFound {
-		return missing(err.Error())
-	}
-	return err
-}
-
-func missing(reason string) *refusal { return &refusal{http.StatusNotFound, "not_found", reason} }
 
 func deleteQueue(r *request) (reply, error) {
 	name := r.names["queue"]

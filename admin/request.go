@@ -1,12 +1,10 @@
 package admin
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/leveretmq/leveret/broker"
@@ -30,9 +28,48 @@ type request struct {
 	user, vhost, exchange string
 }
 
+func (r *request) flag(name string) bool { return r.query.Get(name) == "true" }
+
+// columns returns nil if all are wanted.
+func (r *request) columns() []string {
+	if list := r.query.Get("columns"); list != "" {
+		return strings.Split(list, ",")
+	}
+	return nil
+}
+
+// amount reads a parameter that is a number of things.
+func (r *request) amount(name string, otherwise int) (int, error) {
+	if !r.query.Has(name) {
+		return otherwise, nil
+	}
+	n, err := strconv.Atoi(r.query.Get(name))
+	if err != nil || n < 0 {
+		return 0, badRequest(name + " must be a whole number, 0 or more")
+	}
+	return n, nil
+}
+
+// checkVHost checks that the virtual host in the path exists, if there is one.
+func (r *request) checkVHost() (err error) {
+	if r.vhost != "" {
+		_, err = r.broker.FindVHost(r.vhost)
+	}
+	return err
+}
+
+// checkOwner checks that the user or the virtual host in a list's path exists.
+func (r *request) checkOwner() error {
+	if r.user == "" {
+		return r.checkVHost()
+	}
+	_, err := r.broker.FindUser(r.user)
+	return err
+}
+
 // visit lets the caller use the virtual host in the path as an AMQP client would.
 func (r *request) visit(use func(*broker.Visit) error) error {
-	if _, err := r.broker.FindVHost(r.vhost); err != nil {
+	if err := r.checkVHost(); err != nil {
 		return err
 	}
 	return r.broker.Visit(r.ctx, r.caller, r.vhost, use)
@@ -43,91 +80,14 @@ func (r *request) change(change func(*broker.Session) error) error {
 	return tersely(r.visit(func(v *broker.Visit) error { return v.Change(change) }))
 }
 
-// tersely puts a refusal of access in RabbitMQ's two words.
-func tersely(err error) error {
-	if kind := kindOf(err); kind == broker.AccessRefused || kind == broker.NotAllowed {
-		return notAuthorised("Access refused.")
+// declare is change, for a request that says what it could not find.
+func (r *request) declare(change func(*broker.Session) error) error {
+	if r.checkVHost() != nil {
+		return errNoVHost
+	}
+	err := r.change(change)
+	if kindOf(err) == broker.NotFound {
+		return missing(err.Error())
 	}
 	return err
 }
-
-// decode reads the body into a struct. An empty body is an empty object. No error
-// quotes the body, which may hold a password.
-func (r *request) decode(into any) error {
-	text := bytes.TrimSpace(bytes.TrimPrefix(r.body, []byte("\uFEFF")))
-	if len(text) == 0 {
-		return nil
-	}
-	err := json.Unmarshal(text, into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-		return badRequest(mismatch.Field + " has the wrong type")
-	} else if refused, ok := errors.AsType[*refusal](err); ok {
-		return refused
-	} else if err != nil {
-		return badRequest("not_json")
-	}
-	return nil
-}
-
-// decodeWith is decode for a body that must have some keys.
-func (r *request) decodeWith(into any, keys ...string) error {
-	var fields map[string]json.RawMessage
-	if err := r.decode(&fields); err != nil {
-		return err
-	}
-	var absent []string
-	for _, key := range keys {
-		if value := fields[key]; value == nil || string(value) == "null" {
-			absent = append(absent, "{key_missing,"+key+"}")
-		}
-	}
-	if absent != nil {
-		return badRequest("[" + strings.Join(absent, ",") + "]")
-	}
-	return r.decode(into)
-}
-
-// requireStrings reads a body that must have a string for each key, and returns
-// those in order.
-func (r *request) requireStrings(keys ...string) (values []string, _ error) {
-	var fields dict
-	if err := r.decodeWith(&fields, keys...); err != nil {
-		return nil, err
-	}
-	for _, key := range keys {
-		value, ok := fields[key].(string)
-		if !ok {
-			return nil, badRequest(key + " has the wrong type")
-		}
-		values = append(values, value)
-	}
-	return values, nil
-}
-
-// A boolean may also be given as a string, as forms and scripts do.
-type boolean bool
-
-func (b *boolean) UnmarshalJSON(text []byte) error {
-	if json.Unmarshal(bytes.Trim(text, `"`), (*bool)(b)) != nil {
-		return badRequest("not_boolean")
-	}
-	return nil
-}
-
-// tags are read from an array, or from one string with commas, and are written as an array.
-type tags []string
-
-func (t *tags) UnmarshalJSON(text []byte) error {
-	var joined string
-	if json.Unmarshal(text, &joined) != nil {
-		return json.Unmarshal(text, (*[]string)(t))
-	}
-	for tag := range strings.SplitSeq(joined, ",") {
-		if tag = strings.TrimSpace(tag); tag != "" {
-			*t = append(*t, tag)
-		}
-	}
-	return nil
-}
-
-func (t tags) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, t...)) }

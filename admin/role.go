@@ -48,7 +48,7 @@ func (ro role) check(r *request) error {
 	if r.vhost == "" || ro.everywhere == nil || hasAny(r.caller, ro.everywhere) {
 		return nil
 	}
-	if _, err := r.broker.FindVHost(r.vhost); err == nil && len(r.broker.Permissions(r.caller.Name(), r.vhost)) == 0 {
+	if r.checkVHost() == nil && len(r.broker.Permissions(r.caller.Name(), r.vhost)) == 0 {
 		return notAuthorised(ro.refusal)
 	}
 	return nil
@@ -65,4 +65,14 @@ func (r *request) vhostsOf(seesAll role) func(vhost string) bool {
 		own[p.VHost] = true
 	}
 	return func(vhost string) bool { return own[vhost] }
+}
+
+// visibleOf returns the items in virtual hosts where the caller may look at queues
+// and exchanges. It leaves their slice as it is.
+func visibleOf[T any](r *request, items []T, vhostOf func(T) string) []T {
+	if administrator.includes(r.caller) {
+		return items
+	}
+	visible := r.vhostsOf(administrator)
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !visible(vhostOf(item)) })
 }

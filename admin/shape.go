@@ -132,7 +132,6 @@ func put(into dict, path []string, value any) {
 	into[path[last]] = value
 }
 
-
 // keepColumns needs its paths sorted, so that a field comes before those inside it.
 // Those are then passed over, since requests may share the field's map.
 func keepColumns(whole dict, paths [][]string) dict {

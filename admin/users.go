@@ -42,6 +42,10 @@ func userForm(u broker.UserSpec) userJSON {
 	return userJSON{Name: u.Name, PasswordHash: hash, Algorithm: algorithmNames[cmp.Or(algorithm, defaultAlgorithm)], Tags: u.Tags, Limits: u.Limits}
 }
 
+func whoami(r *request) (reply, error) {
+	return found(map[string]any{"name": r.caller.Name(), "tags": tags(r.caller.Tags()), "is_internal_user": true}), nil
+}
+
 func listUsers(r *request) (reply, error) { return listOf(r.broker.Users(), userForm), nil }
 
 func listUsersWithoutPermissions(r *request) (reply, error) {

@@ -12,20 +12,10 @@ var vhostRoutes = []route{
 	{path: "vhosts/{vhost}", who: administrator, methods: methods{"GET": getVHost, "PUT": putVHost, "DELETE": deleteVHost}},
 }
 
-// nodeName stands for the one node wherever RabbitMQ lists a cluster's.
-const nodeName = "leveret@localhost"
-
 type vhostMetadata struct {
 	Description      string `json:"description"`
 	Tags             tags   `json:"tags"`
 	DefaultQueueType string `json:"default_queue_type"`
-}
-
-// vhostSettings are what can be put.
-type vhostSettings struct {
-	vhostMetadata
-	Protected bool `json:"protected_from_deletion"`
-	Tracing   bool `json:"tracing"`
 }
 
 type vhostRow struct {
@@ -78,7 +68,9 @@ func getVHost(r *request) (reply, error) {
 
 func putVHost(r *request) (reply, error) {
 	var body struct {
-		vhostSettings
+		vhostMetadata
+		Protected    bool   `json:"protected_from_deletion"`
+		Tracing      bool   `json:"tracing"`
 		OldQueueType string `json:"defaultqueuetype"` // as RabbitMQ 3's console sends it
 	}
 	switch err := r.decode(&body); {
