@@ -13,9 +13,9 @@ NODE_MODULES := .ci/node_modules/.package-lock.json
 PYTHON_BIN := $(TOOLS)/python/bin
 NODE_BIN := .ci/node_modules/.bin
 JARS := /usr/share/java/amqp-client.jar:/usr/share/java/slf4j-api.jar:/usr/share/java/slf4j-simple.jar
-sources = $(wildcard examples/*/*.$(1) e2e/interop/*/*.$(1))
+sources = $(wildcard examples/*/*.$(1) e2e/interop/*/*.$(1) benchmarks/*/*.$(1))
 
-.PHONY: build dist vulncheck test race soak soak-mixed conformance interop console lint lint-go lint-clients generate bench bench-peers bench-footprint tools clean
+.PHONY: build dist vulncheck test race soak soak-mixed conformance interop console lint lint-go lint-clients generate bench bench-peers bench-footprint bench-interfaces tools clean
 
 build:
 	CGO_ENABLED=0 $(GO) build -o bin/ ./cmd/leveret ./cmd/loadgen
@@ -98,10 +98,13 @@ bench:
 bench-peers: build | $(RABBITMQ)
 	$(GO) run ./benchmarks/peers --leveret bin/leveret --loadgen bin/loadgen --rabbitmq $(RABBITMQ) $(PEERS_FLAGS)
 
-# For example: make bench-footprint FOOTPRINT_FLAGS='--parts deep,many'
-bench-footprint: build | $(RABBITMQ)
-	$(GO) build -o bin/ ./benchmarks/footprint
-	taskset -c 1 bin/footprint --leveret bin/leveret --rabbitmq $(RABBITMQ) $(FOOTPRINT_FLAGS)
+# For example: make bench-footprint PARTS=deep,many SURVEY_FLAGS='--runs 5'
+bench-footprint: PARTS = backlog,idle,rest,deep,many,cold
+bench-interfaces: PARTS = clients,management,data,embedded,disk
+bench-interfaces: $(PYTHON_ENV)
+bench-footprint bench-interfaces: build | $(RABBITMQ)
+	$(GO) build -o bin/ ./benchmarks/survey
+	taskset -c 1 bin/survey --rabbitmq $(RABBITMQ) --python $(PYTHON_BIN)/python --parts $(PARTS) $(SURVEY_FLAGS)
 
 tools: $(GOLANGCI_LINT) $(PYTHON_ENV) $(NODE_MODULES) | $(RABBITMQ)
 

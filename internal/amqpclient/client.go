@@ -34,10 +34,12 @@ type Login struct {
 	Product        string
 	User, Password string
 	VHost          string
+	// Heartbeat is the interval to agree on, or zero for none. The caller must send them.
+	Heartbeat time.Duration
 }
 
-// A Client makes calls on a connection that its caller owns. It asks for no
-// heartbeats, and never reads past the reply that it waits for.
+// A Client makes calls on a connection that its caller owns. It never
+// reads past the reply that it waits for.
 type Client struct {
 	Broker     string // product and version
 	MaxPayload int    // of a frame
@@ -78,6 +80,7 @@ func (c *Client) handshake(ctx context.Context, login Login) error {
 	agreed := codec.ConnectionTuneOk{
 		ChannelMax: cmp.Or(tune.ChannelMax, math.MaxUint16),
 		FrameMax:   min(max(cmp.Or(tune.FrameMax, MaxFrameBytes), codec.FrameMinSize), MaxFrameBytes),
+		Heartbeat:  uint16(login.Heartbeat / time.Second),
 	}
 	c.channelMax, c.MaxPayload = int(agreed.ChannelMax), int(agreed.FrameMax)-codec.FrameOverhead
 	open := codec.ConnectionOpen{VirtualHost: []byte(login.VHost)}

@@ -28,6 +28,8 @@ func StartLeveret(ctx context.Context, binary string, opts Options) (*Broker, er
 		return p.await(ctx, func() bool {
 			record, ready := findReady(p.output())
 			b.URL, b.PID = guestURL("amqp", record.AMQP)+"/", p.pid
+			b.HTTPURL = guestURL("http", record.HTTP)
+			b.MetricsURL = b.HTTPURL + "/metrics"
 			if opts.TLS {
 				b.TLSURL = guestURL("amqps", record.AMQPS) + "/"
 			}
@@ -37,7 +39,7 @@ func StartLeveret(ctx context.Context, binary string, opts Options) (*Broker, er
 }
 
 // A readyRecord is the line of Leveret's log that gives its addresses.
-type readyRecord struct{ Msg, AMQP, AMQPS string }
+type readyRecord struct{ Msg, AMQP, AMQPS, HTTP string }
 
 func findReady(log []byte) (readyRecord, bool) {
 	for line := range bytes.Lines(log) {

@@ -28,14 +28,15 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 		if _, err := os.Stat(server); err != nil {
 			return err
 		}
-		ports, err := freePorts(5)
+		ports, err := freePorts(6)
 		if err != nil {
 			return err
 		}
 		node := rabbitNode{
 			prefix: prefix, dir: b.dir,
-			amqpPort: ports[0], distPort: ports[1], epmdPort: ports[2], tlsPort: ports[3], httpPort: ports[4],
+			amqpPort: ports[0], distPort: ports[1], epmdPort: ports[2], tlsPort: ports[3], httpPort: ports[4], metricsPort: ports[5],
 		}
+		b.rabbit = node
 		if err := node.writeConfig(opts, b.certificate); err != nil {
 			return err
 		}
@@ -66,6 +67,9 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 		if opts.Management {
 			b.HTTPURL = guestURL("http", loopback(node.httpPort))
 		}
+		if opts.Metrics {
+			b.MetricsURL = "http://" + loopback(node.metricsPort) + "/metrics"
+		}
 		b.PID, err = node.pid()
 		return err
 	})
@@ -73,9 +77,9 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 
 // A rabbitNode is the files and ports that keep one RabbitMQ apart from others.
 type rabbitNode struct {
-	prefix, dir                  string
-	amqpPort, distPort, epmdPort string
-	tlsPort, httpPort            string // used if the options ask for them
+	prefix, dir                    string
+	amqpPort, distPort, epmdPort   string
+	tlsPort, httpPort, metricsPort string // used if the options ask for them
 }
 
 func (n rabbitNode) path(name string) string { return filepath.Join(n.dir, name) }
@@ -90,6 +94,10 @@ func (n rabbitNode) writeConfig(opts Options, certificate Certificate) error {
 	if opts.Management {
 		config += fmt.Sprintf("management.tcp.ip = 127.0.0.1\nmanagement.tcp.port = %s\n", n.httpPort)
 		plugins = append(plugins, "rabbitmq_management")
+	}
+	if opts.Metrics {
+		config += fmt.Sprintf("prometheus.tcp.ip = 127.0.0.1\nprometheus.tcp.port = %s\n", n.metricsPort)
+		plugins = append(plugins, "rabbitmq_prometheus")
 	}
 	if opts.ConsistentHash {
 		plugins = append(plugins, "rabbitmq_consistent_hash_exchange")

@@ -30,9 +30,9 @@ type Options struct {
 	CPUs string
 	// TLS adds a listener for amqps, with a certificate made for this broker.
 	TLS bool
-	// Management and ConsistentHash enable those plugins of RabbitMQ. Leveret has
-	// both built in.
-	Management, ConsistentHash bool
+	// Management, Metrics and ConsistentHash enable those plugins of RabbitMQ.
+	// Leveret has them built in.
+	Management, Metrics, ConsistentHash bool
 	// Flags are added to those of leveret serve. They are split at spaces.
 	Flags string
 }
@@ -44,14 +44,16 @@ type Broker struct {
 	// TLSURL does the same over TLS, and CAFile holds the certificate to trust
 	// there. Both need [Options.TLS].
 	TLSURL, CAFile string
-	// HTTPURL is RabbitMQ's management API, as guest. It needs [Options.Management].
-	HTTPURL string
+	// HTTPURL is the management API, as guest, and MetricsURL the page for Prometheus.
+	// RabbitMQ needs [Options.Management] and [Options.Metrics] for them.
+	HTTPURL, MetricsURL string
 	// PID is the process that does the broker's work.
 	PID int
 
 	opts        Options
 	dir         string
 	certificate Certificate
+	rabbit      rabbitNode
 	launch      func(context.Context, *Broker) error
 	processes   []*process // in the order started
 }

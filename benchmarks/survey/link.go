@@ -33,10 +33,13 @@ type link struct {
 	published, confirmed uint64
 }
 
-func (b *bench) connect(broker *rig.Broker) *link {
+func (b *bench) connect(broker *rig.Broker) *link { return b.connectBeating(broker, 0) }
+
+// connectBeating agrees on heartbeats, which the caller must send.
+func (b *bench) connectBeating(broker *rig.Broker, interval time.Duration) *link {
 	l := &link{bench: b, socket: must(new(net.Dialer).DialContext(b.ctx, "tcp", must(url.Parse(broker.URL)).Host))}
 	b.links = append(b.links, l)
-	l.client = must(amqpclient.Open(b.ctx, l.socket, amqpclient.Login{Product: "footprint", User: "guest", Password: "guest", VHost: "/"}))
+	l.client = must(amqpclient.Open(b.ctx, l.socket, amqpclient.Login{Product: "survey", User: "guest", Password: "guest", VHost: "/", Heartbeat: interval}))
 	must(l.client.OpenChannel(b.ctx))
 	return l
 }
