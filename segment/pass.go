@@ -287,6 +287,7 @@ func (p *pass) save() error {
 		if !l.durable {
 			continue
 		}
+		sv.state.segments = make([]extent, 0, len(l.segments))
 		for _, seg := range l.segments {
 			if seg.valid == 0 {
 				continue // a restart will have no use for it

@@ -5,25 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"github.com/leveretmq/leveret"
-	"github.com/leveretmq/leveret/internal/machine"
+	"github.com/leveretmq/leveret/internal/process"
 )
 
-const (
-	// stopTimeout leaves time to say what went wrong before the SIGKILL that
-	// Docker sends after 10 s.
-	stopTimeout = 9500 * time.Millisecond
-
-	// spareProcs is how far GOMAXPROCS exceeds the number of loops. A busy loop
-	// never yields, so without them a confirm waits for the scheduler to
-	// preempt one in favour of the journal.
-	spareProcs = 2
-)
+// stopTimeout leaves time to say what went wrong before the SIGKILL that
+// Docker sends after 10 s.
+const stopTimeout = 9500 * time.Millisecond
 
 // serve runs a broker until ctx ends or its storage fails.
 func serve(ctx context.Context, inv invocation, logs io.Writer) error {
@@ -31,15 +21,7 @@ func serve(ctx context.Context, inv invocation, logs io.Writer) error {
 	for _, warning := range inv.warnings {
 		cfg.Logger.Warn("ignoring an environment variable", "reason", warning)
 	}
-	procs := runtime.GOMAXPROCS(0)
-	if cfg.Loops == 0 {
-		cfg.Loops = procs
-	}
-	runtime.GOMAXPROCS(max(procs, cfg.Loops+spareProcs))
-	if debug.SetMemoryLimit(-1) == math.MaxInt64 { // unless GOMEMLIMIT is set
-		// Left alone, the collector lets the heap double, whatever the machine has.
-		debug.SetMemoryLimit(machine.Memory() / 4 * 3)
-	}
+	cfg.Loops = process.Dedicate(cfg.Loops)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

@@ -24,6 +24,8 @@ const (
 	MaxMessageBytes = batchBytes - batchHeaderSize - messageHeaderSize
 	// maxFullBatches may wait for the disk before the journal is congested.
 	maxFullBatches = 2
+	// maxSpareBatches are kept for reuse: as many as are in use when it is.
+	maxSpareBatches = maxFullBatches + 3
 	// lazySyncDelay bounds how long an entry that nobody waits for stays unsynced.
 	lazySyncDelay = 100 * time.Millisecond
 )

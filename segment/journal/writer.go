@@ -106,7 +106,7 @@ func (j *Journal) finishBatch(w *writer, b *batch, index uint64) (crowded bool) 
 	defer j.mu.Unlock()
 	j.stats.BatchBytes.add(uint64(len(b.data)))
 	j.full = slices.Delete(j.full, 0, 1)
-	if len(j.spare) <= maxFullBatches {
+	if len(j.spare) < maxSpareBatches {
 		j.spare = append(j.spare, b)
 	}
 	j.files.liveBytes += w.offset - w.file.usedBytes
