@@ -15,10 +15,10 @@ const (
 // are the flags and the list, still to be checked by [Properties.Decode].
 func ParseContentHeader(payload []byte) (bodySize uint64, properties []byte, err error) {
 	if len(payload) < propertiesOffset+propertyFlagsSize {
-		return 0, nil, errorf(FrameError, "content header of %d bytes is too short", len(payload))
+		return 0, nil, Errorf(FrameError, "content header of %d bytes is too short", len(payload))
 	}
 	if class := binary.BigEndian.Uint16(payload); class != ClassBasic {
-		return 0, nil, errorf(UnexpectedFrame,
+		return 0, nil, Errorf(UnexpectedFrame,
 			"expected content header for class %d, got one for class %d instead", ClassBasic, class)
 	}
 	return binary.BigEndian.Uint64(payload[4:]), payload[propertiesOffset:len(payload):len(payload)], nil

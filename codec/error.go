@@ -75,6 +75,7 @@ type Error struct {
 // Error returns the reply text in RabbitMQ's form, "FRAME_ERROR - cause".
 func (e *Error) Error() string { return e.Code.String() + " - " + e.Text }
 
-func errorf(code ReplyCode, format string, args ...any) error {
+// Errorf returns an [*Error] with a formatted text.
+func Errorf(code ReplyCode, format string, args ...any) error {
 	return &Error{Code: code, Text: fmt.Sprintf(format, args...)}
 }

@@ -69,9 +69,9 @@ func CheckFrameHeader(typ byte, payloadSize, maxPayload int) error {
 	case validFrameHeader(typ, payloadSize, maxPayload):
 		return nil
 	case !knownFrameType(typ):
-		return errorf(FrameError, "unknown frame type %d", typ)
+		return Errorf(FrameError, "unknown frame type %d", typ)
 	default:
-		return errorf(FrameError, "type %d frame too large: its payload is %d bytes and the limit is %d",
+		return Errorf(FrameError, "type %d frame too large: its payload is %d bytes and the limit is %d",
 			typ, uint32(payloadSize), maxPayload)
 	}
 }
@@ -79,7 +79,7 @@ func CheckFrameHeader(typ byte, payloadSize, maxPayload int) error {
 // CheckFrameEnd refuses a frame's last byte unless it is [FrameEnd].
 func CheckFrameEnd(last byte) error {
 	if last != FrameEnd {
-		return errorf(FrameError, "invalid frame end marker %#02x", last)
+		return Errorf(FrameError, "invalid frame end marker %#02x", last)
 	}
 	return nil
 }

@@ -75,10 +75,10 @@ func endMethod(id MethodID, rest []byte) error {
 
 //go:noinline
 func errTruncated(id MethodID, field string) error {
-	return errorf(FrameError, "cannot decode %v: the frame ends in field '%s'", id, field)
+	return Errorf(FrameError, "cannot decode %v: the frame ends in field '%s'", id, field)
 }
 
 //go:noinline
 func errTrailing(id MethodID, n int) error {
-	return errorf(FrameError, "cannot decode %v: %d bytes follow its last field", id, n)
+	return Errorf(FrameError, "cannot decode %v: %d bytes follow its last field", id, n)
 }

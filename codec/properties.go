@@ -61,7 +61,7 @@ func (p *Properties) Decode(raw []byte) error {
 	}
 	flags := PropertyFlags(binary.BigEndian.Uint16(raw))
 	if flags&unusedFlags != 0 {
-		return errorf(SyntaxError, "property flags %#04x name properties that class basic does not have", uint16(flags))
+		return Errorf(SyntaxError, "property flags %#04x name properties that class basic does not have", uint16(flags))
 	}
 	offset := propertyFlagsSize
 	for left := flags; left != 0; {
@@ -94,7 +94,7 @@ func (p *Properties) Decode(raw []byte) error {
 	case offset > len(raw):
 		return errTruncatedProperties
 	case offset < len(raw):
-		return errorf(FrameError, "cannot decode properties: %d bytes follow the last one", len(raw)-offset)
+		return Errorf(FrameError, "cannot decode properties: %d bytes follow the last one", len(raw)-offset)
 	}
 	p.raw, p.flags = raw, flags
 	return nil

@@ -33,14 +33,14 @@ func (t Table) Validate() error {
 // validateFields checks the inside of a table or an array at the given depth.
 func validateFields(b []byte, container Kind, depth int) error {
 	if depth > MaxTableDepth {
-		return errorf(SyntaxError, "field tables and arrays are nested more than %d deep", MaxTableDepth)
+		return Errorf(SyntaxError, "field tables and arrays are nested more than %d deep", MaxTableDepth)
 	}
 	for len(b) > 0 {
 		var name []byte
 		if container == KindTable {
 			var ok bool
 			if name, b, ok = cutShortString(b); !ok {
-				return errorf(SyntaxError, "field table ends in the name of a field")
+				return Errorf(SyntaxError, "field table ends in the name of a field")
 			}
 		}
 		v, rest, ok := cutValue(b)
@@ -64,9 +64,9 @@ func errMalformedValue(b []byte, container Kind, name []byte) error {
 		what = "table field '" + string(name) + "'"
 	}
 	if len(b) > 0 && !Kind(b[0]).known() {
-		return errorf(SyntaxError, "%s has the unknown type %q", what, b[0])
+		return Errorf(SyntaxError, "%s has the unknown type %q", what, b[0])
 	}
-	return errorf(SyntaxError, "%s is cut short", what)
+	return Errorf(SyntaxError, "%s is cut short", what)
 }
 
 // All iterates over the names and values, in their encoded order.

@@ -11,11 +11,11 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// MaxWeight is the greatest weight of a binding to a [Hash].
-const MaxWeight = 1_000_000
+// maxWeight is the greatest weight of a binding to a [Hash].
+const maxWeight = 1_000_000
 
 // ParseWeight reads the binding key of a consistent-hash exchange, which is a
-// weight from 1 to [MaxWeight]. Its errors are in RabbitMQ's words.
+// weight from 1 to a million. Its errors are in RabbitMQ's words.
 //
 //nolint:staticcheck // The capital letters are RabbitMQ's.
 func ParseWeight(key string) (int, error) {
@@ -25,8 +25,8 @@ func ParseWeight(key string) (int, error) {
 		return 0, fmt.Errorf("The binding key must be an integer: %s", erlangText(key))
 	case weight < 1:
 		return 0, errors.New("The binding key must be greater than 0")
-	case weight > MaxWeight:
-		return 0, fmt.Errorf("The binding key must be at most %d", MaxWeight)
+	case weight > maxWeight:
+		return 0, fmt.Errorf("The binding key must be at most %d", maxWeight)
 	}
 	return weight, nil
 }

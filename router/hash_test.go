@@ -58,7 +58,7 @@ func TestHashAgreesWithNaiveRaceAndMovesOnlyWhatChanged(t *testing.T) {
 		var before []Dest
 		var changed hashBinding
 		draw := func(t *rapid.T) {
-			weight := rapid.SampledFrom([]int{1, 2, 5, MaxWeight}).Draw(t, "weight")
+			weight := rapid.SampledFrom([]int{1, 2, 5, maxWeight}).Draw(t, "weight")
 			changed = hashBinding{Dest(rapid.IntRange(0, 7).Draw(t, "dest")), weight}
 		}
 		t.Repeat(map[string]func(*rapid.T){

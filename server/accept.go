@@ -128,3 +128,6 @@ func (s *Server) shakeHands(socket net.Conn) {
 	t.wire.Conn = nil
 	s.enroll(socket, t)
 }
+
+// Full reports whether a new client would be turned away.
+func (s *Server) Full() bool { return s.conns.Load() >= s.maxConnections() }

@@ -65,7 +65,7 @@ type Conn struct {
 	finishedAt          time.Time
 	finished            bool  // input is dropped, and the rest of the output written
 	expelled            error // the handler has yet to be told
-	abort               error
+	aborted             error
 	closed              bool
 }
 
@@ -81,17 +81,17 @@ func (c *Conn) RemoteAddr() net.Addr { return c.remote }
 // Now is the time at which the loop's batch began.
 func (c *Conn) Now() time.Time { return c.loop.now }
 
-// SilentFor is how long the client has sent nothing. Time in which it was not
+// silentFor is how long the client has sent nothing. Time in which it was not
 // being read does not count.
-func (c *Conn) SilentFor() time.Duration {
+func (c *Conn) silentFor() time.Duration {
 	if c.unplugged {
 		return 0
 	}
 	return c.loop.now.Sub(c.lastRead)
 }
 
-// QuietFor is how long there has been nothing to send to the client.
-func (c *Conn) QuietFor() time.Duration {
+// quietFor is how long there has been nothing to send to the client.
+func (c *Conn) quietFor() time.Duration {
 	if c.out != nil {
 		return 0
 	}
@@ -111,8 +111,8 @@ func (c *Conn) Park(wait broker.Wait, then func()) {
 	c.loop.work.Await(func() bool { return c.wait == nil || c.wait() }, c.resume)
 }
 
-// ParkUntilWritten stops reading until the client has taken all its output.
-func (c *Conn) ParkUntilWritten() {
+// parkUntilWritten stops reading until the client has taken all its output.
+func (c *Conn) parkUntilWritten() {
 	if written := func() bool { return c.out == nil }; written() {
 		c.Park(written, nil)
 	} else if !c.finished {
@@ -137,89 +137,25 @@ func (c *Conn) resume() {
 	if then != nil {
 		c.Shield(then)
 	}
-	if c.carry != nil && !c.held() {
+	if c.carry != nil && !c.paused() {
 		c.readCarry()
 	}
 	c.updatePlug()
 	c.account()
 }
 
-func (c *Conn) held() bool { return c.wait != nil || c.loop.holding }
+func (c *Conn) paused() bool { return c.wait != nil || c.loop.paused }
 
 func (c *Conn) updatePlug() {
-	if c.held() != c.unplugged {
+	if c.paused() != c.unplugged {
 		c.unplugged, c.lastRead = !c.unplugged, c.loop.now
 		if err := setReading(c.loop.pollFD, c.fd, !c.unplugged); err != nil {
-			c.Abort(err)
+			c.abort(err)
 		}
 	}
 	// The end of TLS counts, as that of a socket does, once all before it is handled.
 	if c.tunnel != nil && c.tunnel.ended != nil && !c.unplugged && !c.finished {
-		c.Abort(c.tunnel.ended)
-	}
-}
-
-// take handles what has been read from the socket.
-func (c *Conn) take(data []byte) {
-	c.excused = !c.loop.tight
-	c.inPace.add(len(data), c.loop.now)
-	if c.tunnel == nil {
-		c.receive(data)
-	} else {
-		c.decrypt(data)
-	}
-	c.account()
-}
-
-// receive passes input to the handler where it is, in the loop's buffer. Only
-// what completes an unfinished frame is copied.
-func (c *Conn) receive(data []byte) {
-	c.lastRead = c.loop.now
-	c.traffic.add(len(data), 0)
-	for c.carry != nil && len(data) > 0 && !c.held() {
-		n := min(len(data), c.need-(len(c.carry.B)-c.carryFrom))
-		c.keep(data[:n])
-		if data = data[n:]; len(c.carry.B) == c.need {
-			c.readCarry()
-		}
-	}
-	if len(data) > 0 && !c.held() {
-		data = data[c.read(data):]
-	}
-	if len(data) > 0 {
-		c.keep(data)
-	}
-	c.updatePlug()
-}
-
-func (c *Conn) read(data []byte) (used int) {
-	if !c.finished {
-		c.Shield(func() { used, c.need = c.handler.Read(data) })
-	}
-	if c.finished {
-		return len(data)
-	}
-	return used
-}
-
-func (c *Conn) readCarry() {
-	if c.carryFrom += c.read(c.carry.B[c.carryFrom:]); c.carryFrom == len(c.carry.B) {
-		c.dropCarry()
-	}
-}
-
-func (c *Conn) keep(data []byte) {
-	if c.carryFrom > 0 {
-		c.carry.B, c.carryFrom = c.carry.B[:copy(c.carry.B, c.carry.B[c.carryFrom:])], 0
-	}
-	c.carry = c.Broker().Pool().Append(c.carry, data)
-}
-
-func (c *Conn) dropCarry() {
-	if c.carry != nil {
-		c.carry.Release()
-		c.carry, c.carryFrom = nil, 0
-		c.account()
+		c.abort(c.tunnel.ended)
 	}
 }
 
@@ -233,11 +169,11 @@ func (c *Conn) Finish() {
 	}
 }
 
-// Abort closes the connection at the end of the batch, whatever is unwritten.
-func (c *Conn) Abort(cause error) {
-	if c.abort == nil {
+// abort closes the connection at the end of the batch, whatever is unwritten.
+func (c *Conn) abort(cause error) {
+	if c.aborted == nil {
 		c.Finish()
-		c.abort = cause
+		c.aborted = cause
 		c.markDirty()
 	}
 }
@@ -250,7 +186,7 @@ func (c *Conn) tick(now time.Time) {
 		c.checkPace(now)
 		c.account()
 	} else if now.Sub(c.finishedAt) > lingerTimeout {
-		c.Abort(errLingered)
+		c.abort(errLingered)
 	}
 }
 
@@ -274,7 +210,7 @@ func (c *Conn) flush() {
 	switch {
 	case c.closed:
 		return
-	case c.abort != nil:
+	case c.aborted != nil:
 		_ = c.loop.events.Close(c.socket) // it complains, but closes, if the socket is unplugged
 		return
 	case (c.out != nil || c.tunnel != nil) && !c.full:
@@ -303,7 +239,7 @@ func (c *Conn) write() {
 		c.full, err = true, c.loop.watcher.watch(c)
 	}
 	if err != nil {
-		c.Abort(err)
+		c.abort(err)
 	} else if done && c.out != nil {
 		c.traffic.add(0, c.out.bytes)
 		c.dropOutput()
@@ -320,8 +256,8 @@ func (c *Conn) write() {
 
 // release runs when gnet closes the socket. Its descriptor is not used after this.
 func (c *Conn) release(cause error) {
-	if c.abort != nil {
-		cause = c.abort
+	if c.aborted != nil {
+		cause = c.aborted
 	} else if c.finished {
 		cause = nil
 	}

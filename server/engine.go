@@ -2,7 +2,7 @@
 
 package server
 
-// This file, with the poller files, has all that depends on how gnet works.
+// This file, with reflect.go and the poller files, has all that depends on how gnet works.
 // gnet polls and reads, and nothing else:
 //
 //   - It does not accept, since one EMFILE there would close every connection.
@@ -21,7 +21,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"reflect"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -133,18 +132,6 @@ func (*engine) OnOpen(socket gnet.Conn) ([]byte, gnet.Action) {
 		owner.loop.opened(owner)
 	}
 	return nil, gnet.None
-}
-
-// pollerDescriptor reads a loop's epoll or kqueue descriptor. gnet has no way to
-// pause a connection, and does not export this; go.mod pins the version.
-func pollerDescriptor(events gnet.EventLoop) int {
-	return int(reflect.ValueOf(events).Elem().FieldByName("poller").Elem().FieldByName("fd").Int())
-}
-
-// readBuffer finds the slice that a loop reads into, whose length gnet offers no way to change.
-func readBuffer(events gnet.EventLoop) *[]byte {
-	field := reflect.ValueOf(events).Elem().FieldByName("buffer")
-	return reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Interface().(*[]byte)
 }
 
 func (lp *loop) setSipping(sipping bool) {

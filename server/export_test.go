@@ -1,6 +1,19 @@
 package server
 
-import "net"
+import (
+	"net"
+	"testing"
+)
+
+// The helpers that the tests outside the package share with those inside.
+const Patience = patience
+
+var Must = must
+
+func Await[T any](t testing.TB, from <-chan T) T {
+	t.Helper()
+	return await(t, from)
+}
 
 // Attach serves any kind of socket on the first loop, as if it came from loopback.
 func (s *Server) Attach(socket net.Conn) (*Conn, error) {
@@ -20,3 +33,7 @@ func (c *Conn) Feed(data []byte) {
 
 // Connections is how many are open.
 func (s *Server) Connections() int64 { return s.conns.Load() }
+
+// HeldBytes is the memory that connections' unfinished input and unwritten output
+// take, beyond a little for each.
+func (s *Server) HeldBytes() int64 { return s.heldBytes.Load() }

@@ -37,7 +37,7 @@ type loop struct {
 	idleSince time.Time
 	busy      atomic.Int64 // in nanoseconds; only the loop adds to it
 	flushDue  bool         // it has rung its own doorbell
-	holding   bool         // the server is stopping, and nothing is read
+	paused    bool         // the server is stopping, and nothing is read
 
 	heldBytes, reportedBytes int64 // by its connections: now, and in the server's sum
 	tight                    bool
@@ -130,15 +130,15 @@ func (lp *loop) tick() {
 	}
 }
 
-// hold is the first step of a stop: no more requests, so that confirms catch up.
-func (lp *loop) hold() broker.Wait {
-	lp.holding = true
+// pause is the first step of a stop: no more requests, so that confirms catch up.
+func (lp *loop) pause() broker.Wait {
+	lp.paused = true
 	return func() bool { return !lp.work.Confirming() }
 }
 
 // dismiss is the second: clients are told, and are read again for their answers.
 func (lp *loop) dismiss() broker.Wait {
-	lp.holding = false
+	lp.paused = false
 	for c := range lp.conns {
 		c.Interrupt(c.handler.Dismiss)
 	}

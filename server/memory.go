@@ -6,10 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/leveretmq/leveret/broker"
-	"github.com/leveretmq/leveret/segment/buffer"
 )
 
 const (
@@ -18,12 +15,6 @@ const (
 	connectionBytes = 4 << 10
 	// minHeldLimit keeps a small budget from closing a few clients that are merely slow.
 	minHeldLimit = 16 << 20
-
-	// A large body must move by stepBytes in each bodyTimeout, or in each
-	// stallTimeout while others wait for its memory.
-	stepBytes    = 16 << 10
-	bodyTimeout  = 60 * time.Second
-	stallTimeout = 3 * time.Second
 
 	// partBytes is the size of a slice, of which a body in small frames needs many.
 	partBytes = 24
@@ -48,22 +39,6 @@ type holding struct {
 	inPace, outPace pace
 }
 
-// A pace notes when bytes last moved by a step.
-type pace struct {
-	since time.Time
-	bytes int
-}
-
-func (p *pace) add(bytes int, now time.Time) {
-	if p.bytes += bytes; p.bytes >= stepBytes {
-		*p = pace{since: now}
-	}
-}
-
-// HeldBytes is the memory that connections' unfinished input and unwritten output
-// take, beyond a little for each.
-func (s *Server) HeldBytes() int64 { return s.heldBytes.Load() }
-
 func exhausted(format string, args ...any) error {
 	return &broker.Error{Kind: broker.ResourceExhausted, Text: fmt.Sprintf(format, args...)}
 }
@@ -86,13 +61,6 @@ func (c *Conn) account() {
 	}
 	c.loop.heldBytes += int64(held - c.heldBytes)
 	c.heldBytes = held
-}
-
-func (c *Conn) carryBytes() int {
-	if c.carry == nil {
-		return 0
-	}
-	return cap(c.carry.B)
 }
 
 // blame is how much of its holding the client answers for.
@@ -139,58 +107,4 @@ func (lp *loop) shed(bytes int64) {
 		c.expel(exhausted("memory is short, and this connection has tied up %d bytes for %s in unfinished messages, "+
 			"open transactions or output that it does not read", c.heldBytes, lp.now.Sub(c.heldSince).Round(time.Millisecond)))
 	}
-}
-
-// sip goes on reading a socket of which gnet has read only a little. It takes no
-// more than the handler needs, or a sip, so that little is left over at a Park.
-func (lp *loop) sip(c *Conn) {
-	for total := 0; total < readBytes && c.Reading() && !lp.holding; {
-		size := c.need
-		if c.carry != nil {
-			size -= len(c.carry.B) - c.carryFrom
-		}
-		space := (*lp.readBuffer)[:min(max(size, sipBytes), readBytes)]
-		n, _ := unix.Read(c.fd, space)
-		if n <= 0 {
-			return // gnet's next read finds the end of the stream
-		}
-		c.take(space[:n])
-		total += n
-	}
-}
-
-// checkPace closes the connection if it keeps a large body from moving.
-func (c *Conn) checkPace(now time.Time) {
-	b := c.Broker()
-	if c.bodies > 0 {
-		timeout := bodyTimeout
-		if b.BodiesWanted() {
-			timeout = stallTimeout
-		}
-		if c.wait != nil && !c.untilWritten {
-			c.inPace.since = now // it is the broker that waits
-		} else if now.Sub(c.inPace.since) > timeout && !c.inputWaits() {
-			c.expel(exhausted("less than %d bytes of a message body have arrived in %s", stepBytes, timeout))
-			return
-		}
-	}
-	if c.out == nil || !slices.ContainsFunc(c.out.shared, (*buffer.Buffer).Pooled) {
-		return
-	}
-	if !b.OverPinned() {
-		c.outPace.since = now
-		return
-	}
-	// The poller tells only of much room, which a slow reader takes long to make.
-	c.full = false
-	c.Shield(c.write)
-	if use := b.MemoryUse(); c.out != nil && now.Sub(c.outPace.since) > stallTimeout && (b.BodiesWanted() || use.Pinned > use.Budget) {
-		c.expel(exhausted("memory is short, and this connection has taken less than %d bytes of a message body in %s", stepBytes, stallTimeout))
-	}
-}
-
-// inputWaits reports whether it is the loop that is late, and not the client.
-func (c *Conn) inputWaits() bool {
-	n, _, _ := unix.Recvfrom(c.fd, make([]byte, 1), unix.MSG_PEEK)
-	return n > 0 && !c.unplugged
 }

@@ -45,6 +45,3 @@ func (t *traffic) add(in, out int) {
 		t.in, t.out = 0, 0
 	}
 }
-
-// Full reports whether a new client would be turned away.
-func (s *Server) Full() bool { return s.conns.Load() >= s.maxConnections() }

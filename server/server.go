@@ -132,7 +132,7 @@ func (s *Server) Close() error {
 	s.cfg.Broker.BeginStop()
 	err := s.closeListeners()
 	s.accepting.Wait()
-	s.onEachLoop(confirmsTimeout, (*loop).hold)
+	s.onEachLoop(confirmsTimeout, (*loop).pause)
 	s.onEachLoop(goodbyeTimeout, (*loop).dismiss)
 	patience := goodbyeTimeout
 	if s.cfg.Hasty {

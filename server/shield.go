@@ -3,7 +3,6 @@ package server
 import (
 	"errors"
 	"fmt"
-	"reflect"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -34,8 +33,6 @@ func (c *Conn) Shield(serve func()) {
 
 // maxStackFrames is more than the deepest table needs.
 const maxStackFrames = 2048
-
-var module = strings.TrimSuffix(reflect.TypeFor[Conn]().PkgPath(), "server")
 
 // confined reports whether the panic that is under way can have touched only its
 // own connection. It is called before the stack is unwound, and a lock is held only
@@ -79,7 +76,7 @@ func harmless(function string) bool {
 // error at the end of the batch. It may be called from anywhere on the loop.
 func (c *Conn) expel(cause error) {
 	if c.finished {
-		c.Abort(cause)
+		c.abort(cause)
 	} else {
 		c.Finish()
 		c.expelled = cause
@@ -92,7 +89,7 @@ func (c *Conn) sayExpelled() {
 	c.expelled = nil
 	c.Shield(func() { c.handler.Fail(cause) })
 	if c.dropCarry(); c.full {
-		c.Abort(cause)
+		c.abort(cause)
 	}
 	c.updatePlug()
 	c.account()

@@ -22,24 +22,13 @@ import (
 	"github.com/leveretmq/leveret/server/native"
 )
 
-// patience bounds the wait for one event. Only a failing test uses it up.
-const patience = 30 * time.Second
+const patience = server.Patience
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = server.Must
 
-func await[T any](t testing.TB, from <-chan T) (value T) {
+func await[T any](t testing.TB, from <-chan T) T {
 	t.Helper()
-	select {
-	case value = <-from:
-	case <-time.After(patience):
-		t.Fatalf("timed out waiting for a %T", value)
-	}
-	return value
+	return server.Await(t, from)
 }
 
 // A stack is a broker that speaks both protocols on one loop.

@@ -66,16 +66,16 @@ func (w *Watchdog) Tick(now time.Time) (beat bool) {
 	switch waited := now.Sub(w.since); {
 	case w.phase == loggingIn:
 		if waited > loginTimeout || waited > stallTimeout && c.loop.server.crowded() {
-			c.Abort(errLoginTimeout)
+			c.abort(errLoginTimeout)
 		}
 	case w.phase == closing:
 		if waited > closeTimeout {
 			c.Finish()
 		}
-	case w.Heartbeat > 0 && c.SilentFor() > 2*w.Heartbeat:
-		c.Abort(errHeartbeatTimeout)
+	case w.Heartbeat > 0 && c.silentFor() > 2*w.Heartbeat:
+		c.abort(errHeartbeatTimeout)
 	default:
-		return w.Heartbeat > 0 && c.QuietFor() >= w.Heartbeat/2
+		return w.Heartbeat > 0 && c.quietFor() >= w.Heartbeat/2
 	}
 	return false
 }
@@ -92,7 +92,7 @@ func (w *Watchdog) BackedUp() bool {
 	if replies <= tightReplyBytes || replies <= maxReplyBytes && !w.conn.loop.tight {
 		return false
 	}
-	w.conn.ParkUntilWritten()
+	w.conn.parkUntilWritten()
 	return true
 }
 

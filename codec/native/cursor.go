@@ -1,8 +1,6 @@
 package native
 
 import (
-	"fmt"
-
 	"github.com/leveretmq/leveret/codec"
 )
 
@@ -71,7 +69,7 @@ func cutShort(what string) error {
 }
 
 func malformed(format string, args ...any) error {
-	return &codec.Error{Code: codec.SyntaxError, Text: fmt.Sprintf(format, args...)}
+	return codec.Errorf(codec.SyntaxError, format, args...)
 }
 
 func appendName(dst, name []byte) []byte {

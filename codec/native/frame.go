@@ -16,7 +16,6 @@ package native
 
 import (
 	"encoding/binary"
-	"fmt"
 
 	"github.com/leveretmq/leveret/codec"
 )
@@ -99,11 +98,10 @@ func ParseHeader(data []byte) (h Header, size int, err error) {
 }
 
 func brokenFrame(typ Type, length uint32) error {
-	text := fmt.Sprintf("a frame's length must be from %d to %d, and is %d", idsSize, MaxFrameBytes-prefixSize, length)
 	if typ == 0 || typ > maxType {
-		text = fmt.Sprintf("%#x is not a type of frame", uint32(typ))
+		return codec.Errorf(codec.FrameError, "%#x is not a type of frame", uint32(typ))
 	}
-	return &codec.Error{Code: codec.FrameError, Text: text}
+	return codec.Errorf(codec.FrameError, "a frame's length must be from %d to %d, and is %d", idsSize, MaxFrameBytes-prefixSize, length)
 }
 
 // Append appends the header of a frame whose arguments will have size bytes.

@@ -1,8 +1,6 @@
 package native
 
 import (
-	"fmt"
-
 	"github.com/leveretmq/leveret/codec"
 )
 
@@ -29,7 +27,7 @@ func (m *Open) Append(dst []byte) []byte {
 func (m *Open) Decode(src []byte) error {
 	c := cursor{rest: src}
 	if version := c.u16(); version != Version && !c.short {
-		return &codec.Error{Code: codec.NotImplemented, Text: fmt.Sprintf("protocol version %d is not supported, only %d", version, Version)}
+		return codec.Errorf(codec.NotImplemented, "protocol version %d is not supported, only %d", version, Version)
 	}
 	m.Heartbeat = c.u16()
 	m.VHost = c.name()

@@ -61,7 +61,7 @@ func (c *connection) finishLogin(mechanism, name string, user broker.User, err e
 		code, text := explain(err)
 		// Clients give up for good on a refused login, so overload keeps its own code.
 		if code == codec.AccessRefused {
-			code, text = explain(fault(code,
+			code, text = explain(codec.Errorf(code,
 				"Login was refused using authentication mechanism %s. For details see the broker logfile.", mechanism))
 		}
 		c.sendClose(&codec.ConnectionClose{ReplyCode: code, ReplyText: text})
@@ -73,7 +73,7 @@ func (c *connection) finishLogin(mechanism, name string, user broker.User, err e
 func (c *connection) evict(reason string) {
 	c.conn.Interrupt(func() {
 		c.method = 0
-		c.fail(nil, fault(codec.ConnectionForced, "%s", reason))
+		c.fail(nil, codec.Errorf(codec.ConnectionForced, "%s", reason))
 	})
 }
 

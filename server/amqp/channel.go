@@ -16,7 +16,7 @@ type channel struct {
 func (c *connection) openChannel(id uint16) (err error) {
 	if len(c.channels) >= c.channelMax {
 		c.method = 0
-		return fault(codec.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
+		return codec.Errorf(codec.NotAllowed, "number of channels opened (%d) has reached the negotiated channel_max (%d)", len(c.channels), c.channelMax)
 	}
 	ch := &channel{id: id, conn: c}
 	if ch.broker, err = c.session.OpenChannel(ch); err != nil {
@@ -117,7 +117,7 @@ func (ch *channel) settle(id codec.MethodID, args []byte) (settles bool, err err
 	return true, err
 }
 
-var errSecondOpen = fault(codec.ChannelError, "second 'channel.open' seen")
+var errSecondOpen = codec.Errorf(codec.ChannelError, "second 'channel.open' seen")
 
 func (ch *channel) handleRequest(m codec.Method) error {
 	switch m := m.(type) {
@@ -129,7 +129,7 @@ func (ch *channel) handleRequest(m codec.Method) error {
 		ch.reply(false, &codec.ChannelCloseOk{})
 	case *codec.ChannelFlow:
 		if !m.Active {
-			return fault(codec.NotImplemented, "active=false")
+			return codec.Errorf(codec.NotImplemented, "active=false")
 		}
 		ch.reply(false, &codec.ChannelFlowOk{Active: true})
 	case *codec.AccessRequest: // left from AMQP 0-8, and a formality in RabbitMQ too
@@ -177,7 +177,7 @@ func (ch *channel) handleRequest(m codec.Method) error {
 	case *codec.BasicRecoverAsync:
 		return ch.recover(m.Requeue, true)
 	default:
-		return fault(codec.CommandInvalid, "unimplemented method")
+		return codec.Errorf(codec.CommandInvalid, "unimplemented method")
 	}
 	return nil
 }

@@ -2,20 +2,15 @@ package amqp
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/server"
 )
 
-var errExpectedMethod = fault(codec.UnexpectedFrame, "expected method frame, got non method frame instead")
-
-func fault(code codec.ReplyCode, format string, args ...any) error {
-	return &codec.Error{Code: code, Text: fmt.Sprintf(format, args...)}
-}
+var errExpectedMethod = codec.Errorf(codec.UnexpectedFrame, "expected method frame, got non method frame instead")
 
 func unexpectedFrame(f *codec.Frame) error {
-	return fault(codec.UnexpectedFrame, "type %d frame on channel %d", f.Type, f.Channel)
+	return codec.Errorf(codec.UnexpectedFrame, "type %d frame on channel %d", f.Type, f.Channel)
 }
 
 // explain returns the reply code and text for an error.
@@ -85,7 +80,7 @@ func (c *connection) Dismiss() {
 			ch.broker.Silence()
 		}
 	}
-	code, text := explain(fault(codec.ConnectionForced, "broker forced connection closure with reason 'shutdown'"))
+	code, text := explain(codec.Errorf(codec.ConnectionForced, "broker forced connection closure with reason 'shutdown'"))
 	c.sendClose(&codec.ConnectionClose{ReplyCode: code, ReplyText: text})
 }
 

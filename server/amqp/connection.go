@@ -158,21 +158,21 @@ func (c *connection) handleWithoutChannel(f *codec.Frame) error {
 	case f.Channel != 0 && opens:
 		return c.openChannel(f.Channel)
 	case f.Channel != 0:
-		return fault(codec.ChannelError, "expected 'channel.open'")
+		return codec.Errorf(codec.ChannelError, "expected 'channel.open'")
 	case c.method == codec.IDConnectionClose:
 		c.answerClose()
 		return nil
 	case c.method == codec.IDConnectionUpdateSecret:
 		return c.updateSecret(m.(*codec.ConnectionUpdateSecret))
 	}
-	return fault(codec.ChannelError, "unexpected method in connection state running")
+	return codec.Errorf(codec.ChannelError, "unexpected method in connection state running")
 }
 
 func checkHeartbeat(f *codec.Frame) error {
 	if f.Channel != 0 {
 		return unexpectedFrame(f)
 	} else if len(f.Payload) > 0 {
-		return fault(codec.FrameError, "heartbeat frame with a payload")
+		return codec.Errorf(codec.FrameError, "heartbeat frame with a payload")
 	}
 	return nil
 }
@@ -186,7 +186,7 @@ func (c *connection) decode(payload []byte) (codec.Method, error) {
 	c.method = id
 	m := codec.NewMethod(id)
 	if m == nil {
-		return nil, fault(codec.CommandInvalid, "unknown method %d of class %d", id.Method(), id.Class())
+		return nil, codec.Errorf(codec.CommandInvalid, "unknown method %d of class %d", id.Method(), id.Class())
 	}
 	return m, m.Decode(args)
 }

@@ -7,7 +7,7 @@ import (
 
 func (ch *channel) qos(m *codec.BasicQos) error {
 	if m.PrefetchSize != 0 {
-		return fault(codec.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
+		return codec.Errorf(codec.NotImplemented, "prefetch_size!=0 (%d)", m.PrefetchSize)
 	}
 	ch.broker.SetPrefetch(int(m.PrefetchCount), m.Global || ch.conn.client.globalQos)
 	ch.reply(false, &codec.BasicQosOk{})
@@ -44,7 +44,7 @@ func (ch *channel) get(m *codec.BasicGet) error {
 
 func (ch *channel) recover(requeue, noWait bool) error {
 	if !requeue {
-		return fault(codec.NotImplemented, "requeue=false")
+		return codec.Errorf(codec.NotImplemented, "requeue=false")
 	}
 	ch.broker.RequeueAll()
 	ch.reply(noWait, &codec.BasicRecoverOk{})

@@ -22,7 +22,7 @@ func (ch *channel) beginPublish(args []byte) error {
 	if err := m.Decode(args); err != nil {
 		return err
 	} else if m.Immediate {
-		return fault(codec.NotImplemented, "immediate=true")
+		return codec.Errorf(codec.NotImplemented, "immediate=true")
 	}
 	if wait := ch.conn.session.Admit(); wait != nil {
 		return ch.conn.parkFrame(wait)
@@ -38,9 +38,9 @@ func (ch *channel) outOfOrder() error {
 	ch.conn.method = codec.IDBasicPublish
 	switch ch.expects {
 	case codec.FrameHeader:
-		return fault(codec.UnexpectedFrame, "expected content header for class 60, got non content header frame instead")
+		return codec.Errorf(codec.UnexpectedFrame, "expected content header for class 60, got non content header frame instead")
 	case codec.FrameBody:
-		return fault(codec.UnexpectedFrame, "expected content body, got non content body frame instead")
+		return codec.Errorf(codec.UnexpectedFrame, "expected content body, got non content body frame instead")
 	}
 	if ch.conn.method = 0; ch.broker == nil {
 		return nil // it was on its way when the channel closed
@@ -55,10 +55,9 @@ func (ch *channel) handleHeader(payload []byte) error {
 	c := ch.conn
 	c.method = codec.IDBasicPublish
 	size, properties, err := codec.ParseContentHeader(payload)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case size > broker.LargeBodyBytes:
+	} else if size > broker.LargeBodyBytes {
 		if err := ch.reserve(size); err != nil {
 			return err
 		}
@@ -92,7 +91,7 @@ func (ch *channel) handleBody(payload []byte) error {
 		return ch.finishPublish(payload)
 	}
 	if len(payload) > ch.bodyLeft() {
-		return fault(codec.FrameError, "the body is longer than the %d bytes that its header announced", ch.bodySize)
+		return codec.Errorf(codec.FrameError, "the body is longer than the %d bytes that its header announced", ch.bodySize)
 	}
 	ch.gather(payload)
 	return ch.endBodyFrame()

@@ -14,14 +14,14 @@ var lineBreaks = strings.NewReplacer("\r", "", "\n", "")
 // deleted, bound or unbound.
 func cleanName(name []byte) string { return lineBreaks.Replace(string(name)) }
 
-var errMalformedName = fault(codec.FrameError, "Malformed UTF-8 in shortstr")
+var errMalformedName = codec.Errorf(codec.FrameError, "Malformed UTF-8 in shortstr")
 
 // queueName resolves the empty name to the channel's last declared queue.
 func (ch *channel) queueName(name string) (string, error) {
 	if name != "" {
 		return name, nil
 	} else if ch.lastQueue == "" {
-		return "", fault(codec.NotFound, "no previously declared queue")
+		return "", codec.Errorf(codec.NotFound, "no previously declared queue")
 	}
 	return ch.lastQueue, nil
 }

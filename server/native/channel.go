@@ -41,7 +41,7 @@ func (ch *channel) handleRequest(h wire.Header, arguments []byte) error {
 	case wire.TypeCancel:
 		return ch.cancel(h, arguments)
 	}
-	return fault(codec.CommandInvalid, "%#02x is not a type of request", h.Type)
+	return codec.Errorf(codec.CommandInvalid, "%#02x is not a type of request", h.Type)
 }
 
 // A subscription's consumer tag is its id, in decimal.
@@ -83,7 +83,7 @@ func (ch *channel) settle(h wire.Header, arguments []byte) error {
 	case err != nil:
 		return err
 	case m.Requeue && h.Type == wire.TypeAck:
-		return fault(codec.SyntaxError, "an ack cannot requeue; a reject can")
+		return codec.Errorf(codec.SyntaxError, "an ack cannot requeue; a reject can")
 	case m.Requeue:
 		outcome = broker.Requeue
 	case h.Type == wire.TypeReject:
@@ -130,5 +130,5 @@ func (*channel) Got(uint64, *broker.Record, int) {}
 
 // Cancelled implements broker.Sink.
 func (ch *channel) Cancelled(consumerTag string) {
-	ch.conn.refuse(ch.header(wire.TypeCancelled, consumerTag), fault(codec.NotFound, "the subscription's queue has been deleted"))
+	ch.conn.refuse(ch.header(wire.TypeCancelled, consumerTag), codec.Errorf(codec.NotFound, "the subscription's queue has been deleted"))
 }

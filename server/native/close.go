@@ -74,7 +74,7 @@ func (c *connection) Dismiss() {
 	if !c.conn.Reading() { // it has been closed already
 		return
 	}
-	c.refuse(wire.Header{Type: wire.TypeClosed}, fault(codec.ConnectionForced, "the broker is stopping"))
+	c.refuse(wire.Header{Type: wire.TypeClosed}, codec.Errorf(codec.ConnectionForced, "the broker is stopping"))
 	if c.leaving = true; len(c.logins) == 0 {
 		c.conn.Finish()
 		return

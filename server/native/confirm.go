@@ -33,7 +33,7 @@ func (ch *channel) await(id uint32, unrouted bool) {
 
 func (ch *channel) confirmed() bool { return len(ch.unconfirmed) == 0 }
 
-var errQueueFull = fault(codec.ContentTooLarge, "a queue is at its length limit, and has refused the message")
+var errQueueFull = codec.Errorf(codec.ContentTooLarge, "a queue is at its length limit, and has refused the message")
 
 // Confirm implements broker.Sink.
 func (ch *channel) Confirm(_, count uint64, refused bool) {

@@ -5,7 +5,6 @@ package native
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -89,7 +88,7 @@ func (c *connection) readFrame(data []byte) int {
 	}
 	if c.stream.left = size - head; len(c.logins) == 0 {
 		if c.strangerFrames++; c.strangerFrames > maxStrangerFrames {
-			c.fail(fault(codec.AccessRefused, "%d requests have come, and no channel is open", maxStrangerFrames))
+			c.fail(codec.Errorf(codec.AccessRefused, "%d requests have come, and no channel is open", maxStrangerFrames))
 			return 0
 		}
 	}
@@ -106,9 +105,9 @@ func (c *connection) readFrame(data []byte) int {
 func (c *connection) checkSize(typ wire.Type, size int) error {
 	switch {
 	case len(c.logins) == 0:
-		return fault(codec.FrameError, "a frame of %d bytes is over the limit of %d that holds until a channel is open", size, maxStrangerFrameBytes)
+		return codec.Errorf(codec.FrameError, "a frame of %d bytes is over the limit of %d that holds until a channel is open", size, maxStrangerFrameBytes)
 	case size > wire.MaxRequestBytes && typ != wire.TypePublish:
-		return fault(codec.FrameError, "a frame of %d bytes is over the limit of %d for all but a publish", size, wire.MaxRequestBytes)
+		return codec.Errorf(codec.FrameError, "a frame of %d bytes is over the limit of %d for all but a publish", size, wire.MaxRequestBytes)
 	}
 	return nil
 }
@@ -123,7 +122,7 @@ func (c *connection) handle(h wire.Header, arguments []byte) error {
 	case ch != nil && (h.Type == wire.TypeAck || h.Type == wire.TypeReject):
 		return ch.settle(h, arguments)
 	case (h.Type == wire.TypeClose || h.Type == wire.TypeHeartbeat) && len(arguments) > 0:
-		return fault(codec.SyntaxError, "a request of type %#02x has no arguments", h.Type)
+		return codec.Errorf(codec.SyntaxError, "a request of type %#02x has no arguments", h.Type)
 	case h.Type == wire.TypeClose && h.Channel == 0:
 		return c.answerClose(h)
 	case c.leaving:
@@ -131,7 +130,7 @@ func (c *connection) handle(h wire.Header, arguments []byte) error {
 	case ch != nil && h.Type == wire.TypePublish:
 		return ch.publish(h, arguments)
 	case h.Type.ServerOnly(): // a response could not be told from the real thing
-		c.fail(fault(codec.FrameError, "only the server sends frames of type %#02x", h.Type))
+		c.fail(codec.Errorf(codec.FrameError, "only the server sends frames of type %#02x", h.Type))
 		return nil
 	case h.Type == wire.TypeHeartbeat:
 		c.reply(h, nil)
@@ -139,16 +138,12 @@ func (c *connection) handle(h wire.Header, arguments []byte) error {
 	case h.Type == wire.TypeOpen:
 		return c.open(h, arguments)
 	case ch == nil:
-		return fault(codec.ChannelError, "channel %d is not open", h.Channel)
+		return codec.Errorf(codec.ChannelError, "channel %d is not open", h.Channel)
 	case c.watchdog.GivesWay():
 		return errAgain
 	}
 	c.conn.Loop().Deliver()
 	return ch.handleRequest(h, arguments)
-}
-
-func fault(code codec.ReplyCode, format string, args ...any) error {
-	return &codec.Error{Code: code, Text: fmt.Sprintf(format, args...)}
 }
 
 // maxResultBytes is room for any response that reports success.

@@ -24,13 +24,13 @@ func (c *connection) open(h wire.Header, arguments []byte) error {
 	case err != nil:
 		return err
 	case h.Channel == 0:
-		return fault(codec.ChannelError, "channel 0 stands for the connection, and cannot be opened")
+		return codec.Errorf(codec.ChannelError, "channel 0 stands for the connection, and cannot be opened")
 	case c.channels[h.Channel] != nil:
-		return fault(codec.ChannelError, "channel %d is already open", h.Channel)
+		return codec.Errorf(codec.ChannelError, "channel %d is already open", h.Channel)
 	case len(c.channels) >= maxChannels:
-		return fault(codec.NotAllowed, "the limit of %d channels on a connection has been reached", maxChannels)
+		return codec.Errorf(codec.NotAllowed, "the limit of %d channels on a connection has been reached", maxChannels)
 	case len(m.User) == 0 && c.conn.CertifiedName() == "":
-		return fault(codec.AccessRefused, "a login without a user name needs a verified client certificate that names a user")
+		return codec.Errorf(codec.AccessRefused, "a login without a user name needs a verified client certificate that names a user")
 	}
 	name, vhost, peer := string(m.User), string(m.VHost), describe(&m)
 	finish := func(user broker.User, err error) {
@@ -69,7 +69,7 @@ func (c *connection) hideLoginFailure(name string, err error) error {
 	if server.Explain(err).Code == codec.ResourceError {
 		return err
 	}
-	return fault(codec.AccessRefused, "the login of user %q was refused; the broker's log says why", name)
+	return codec.Errorf(codec.AccessRefused, "the login of user %q was refused; the broker's log says why", name)
 }
 
 func (c *connection) openChannel(id uint16, user broker.User, vhost string, peer broker.Peer) error {
@@ -93,7 +93,7 @@ func (c *connection) loginFor(user broker.User, vhost string, peer broker.Peer) 
 		}
 	}
 	if len(c.logins) >= maxLogins {
-		return nil, fault(codec.NotAllowed, "the limit of %d pairs of a user and a virtual host on a connection has been reached", maxLogins)
+		return nil, codec.Errorf(codec.NotAllowed, "the limit of %d pairs of a user and a virtual host on a connection has been reached", maxLogins)
 	}
 	l := &login{user: user.Name(), vhost: vhost}
 	if l.session, err = c.conn.Loop().OpenSession(user, vhost, func(reason string) { c.evict(l, reason) }); err != nil {
@@ -120,7 +120,7 @@ func (c *connection) setBlocked(l *login, reason string) {
 	switch l.blocked = reason != ""; {
 	case others || l.blocked == was:
 	case l.blocked:
-		c.refuse(wire.Header{Type: wire.TypeBlocked}, fault(codec.ResourceError, "%s", reason))
+		c.refuse(wire.Header{Type: wire.TypeBlocked}, codec.Errorf(codec.ResourceError, "%s", reason))
 	default:
 		c.signal(wire.TypeUnblocked)
 	}
@@ -128,7 +128,7 @@ func (c *connection) setBlocked(l *login, reason string) {
 
 // evict ends a login, and the connection if that has no other.
 func (c *connection) evict(l *login, reason string) {
-	err := fault(codec.ConnectionForced, "%s", reason)
+	err := codec.Errorf(codec.ConnectionForced, "%s", reason)
 	if len(c.logins) == 1 {
 		c.conn.Interrupt(func() { c.fail(err) })
 		return

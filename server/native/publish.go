@@ -25,7 +25,7 @@ func (ch *channel) publish(h wire.Header, arguments []byte) error {
 	c := ch.conn
 	switch err := m.Decode(arguments); {
 	case len(m.Properties) > wire.MaxPropertiesBytes || err != nil && c.stream.left > 0:
-		return fault(codec.PreconditionFailed, "the properties are over the limit of %d bytes", wire.MaxPropertiesBytes)
+		return codec.Errorf(codec.PreconditionFailed, "the properties are over the limit of %d bytes", wire.MaxPropertiesBytes)
 	case err != nil:
 		return err
 	case len(ch.unconfirmed)-ch.answered >= maxRuns:

@@ -33,7 +33,7 @@ func (ch *channel) answer(h wire.Header, result wire.Fields, err error) error {
 // checkName refuses a name that an AMQP client could not use.
 func checkName(name []byte) error {
 	if !utf8.Valid(name) || bytes.ContainsAny(name, "\r\n") {
-		return fault(codec.PreconditionFailed, "invalid name %q: it must be UTF-8, without line breaks", name)
+		return codec.Errorf(codec.PreconditionFailed, "invalid name %q: it must be UTF-8, without line breaks", name)
 	}
 	return nil
 }
