@@ -33,6 +33,8 @@ func (w Workload) CheckRelay() error {
 		{"requeues", w.Requeues > 0},
 		{"consume time", w.ConsumeTime > 0},
 		{"backlog", w.Backlog > 0},
+		{"cycles", w.Cycle != ""},
+		{"churn", w.BindingChurn+w.ConsumerChurn+w.ConnectionChurn > 0},
 		{"acks", w.Ack != AckAuto},
 		{"second queue", w.Queues > 1},
 		{"second consumer", w.Consumers > 1},

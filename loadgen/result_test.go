@@ -1,6 +1,7 @@
 package loadgen
 
 import (
+	"math"
 	"testing"
 	"time"
 )
@@ -44,5 +45,45 @@ verified    5,000,000 deliveries of 5,000,000 messages, each once and in order
 `
 	if got := r.String(); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestTheCurveRisesToFiveNines(t *testing.T) {
+	r := newLatencyRecorder()
+	for nines, n := range []uint64{900_000, 90_000, 9000, 900, 90, 10} {
+		r.recordMany(tick(nines+1), n)
+	}
+	curve := r.summary().Curve
+	for nines, percent := range []float64{0, 90, 99, 99.9, 99.99, 99.999} {
+		if got, want := curve[nines*curvePointsPerNine], (Percentile{percent, tick(max(1, nines)).duration()}); got != want {
+			t.Errorf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func TestALongTimelineKeepsItsTotalsAndPeaksInFewPoints(t *testing.T) {
+	line := newTimeline(Workload{Messages: 1})
+	const checks, spike = 36_000, 12_345
+	for i := 1; i <= checks; i++ {
+		now := time.Duration(i) * checkInterval
+		if i == spike {
+			line.memory.HeapBytes = 7
+		}
+		if line.due(now) || i == checks {
+			line.add(Interval{End: now, P99: time.Duration(line.memory.HeapBytes)}, uint64(i*i), Measuring)
+		}
+	}
+	var start time.Duration
+	var received float64
+	for _, i := range line.intervals {
+		spiked := start < spike*checkInterval && spike*checkInterval <= i.End
+		if (i.BrokerMemory.HeapBytes == 7) != spiked || (i.P99 == 7) != spiked {
+			t.Errorf("from %v: %+v", start, i)
+		}
+		received += i.MessagesPerSecond * (i.End - start).Seconds()
+		start = i.End
+	}
+	if n := len(line.intervals); n < maxIntervals/2 || n > maxIntervals || start != time.Hour || math.Round(received) != checks*checks {
+		t.Errorf("%d intervals have %f deliveries in %v", n, received, start)
 	}
 }
