@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -198,7 +199,7 @@ func TestWhoMayScrapeAndProfile(t *testing.T) {
 			hasStatus(t, login, b.HTTPAddr(), call, status)
 		}
 	}
-	for _, path := range []string{"", "heap", "goroutine?debug=1", "profile?seconds=1", "trace"} {
+	for _, path := range []string{"", "heap", "goroutine?debug=1", "profile?seconds=1", "trace", "mutex", "block"} {
 		hasStatus(t, "", b.HTTPAddr(), "GET /debug/pprof/"+path, 401)
 		hasStatus(t, "monitoring:p@", b.HTTPAddr(), "GET /debug/pprof/"+path, 401)
 	}
@@ -208,7 +209,11 @@ func TestWhoMayScrapeAndProfile(t *testing.T) {
 			t.Errorf("%s: got %.50q", path, got)
 		}
 	}
-	for path, status := range map[string]int{"nothing": 404, "heap?seconds=1": 400, "profile?seconds=301": 400, "trace?seconds=0": 400} {
+	hasStatus(t, "guest:guest@", b.HTTPAddr(), "GET /debug/pprof/block?seconds=1", 200)
+	if waits, _ := runtime.BlockProfile(nil); waits == 0 {
+		t.Error("no wait was recorded")
+	}
+	for path, status := range map[string]int{"mutex?seconds=0": 400, "nothing": 404, "heap?seconds=1": 400, "profile?seconds=301": 400, "trace?seconds=0": 400} {
 		hasStatus(t, "guest:guest@", b.HTTPAddr(), "GET /debug/pprof/"+path, status)
 	}
 	for _, path := range []string{"/", "/api/overview", "/debug/pprof/heap", "/metrics/../api/users"} {

@@ -1,11 +1,14 @@
 package admin
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"runtime/pprof"
 	"runtime/trace"
+	"sync"
 	"time"
 )
 
@@ -15,6 +18,8 @@ var profileRoutes = []route{
 	{path: "/debug/pprof", who: administrator, methods: methods{"GET": listProfiles}},
 	{path: "/debug/pprof/profile", who: administrator, methods: methods{"GET": record(30, pprof.StartCPUProfile, pprof.StopCPUProfile)}},
 	{path: "/debug/pprof/trace", who: administrator, methods: methods{"GET": record(1, trace.Start, trace.Stop)}},
+	{path: "/debug/pprof/mutex", who: administrator, methods: methods{"GET": recordWaits("mutex", func(rate int) { runtime.SetMutexProfileFraction(rate) })}},
+	{path: "/debug/pprof/block", who: administrator, methods: methods{"GET": recordWaits("block", runtime.SetBlockProfileRate)}},
 	{path: "/debug/pprof/{profile}", who: administrator, methods: methods{"GET": getProfile}},
 }
 
@@ -33,7 +38,7 @@ func getProfile(r *request) (reply, error) {
 	if profile == nil {
 		return reply{}, errNotFound
 	} else if r.query.Has("seconds") {
-		return reply{}, badRequest("seconds is only for profile and trace; compare two of these with pprof's -base")
+		return reply{}, badRequest("seconds is only for profile, trace, mutex and block; compare two of these with pprof's -base")
 	}
 	debug, err := r.amount("debug", 0)
 	return found(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
@@ -68,4 +73,23 @@ func record(defaultSeconds int, start func(io.Writer) error, stop func()) func(*
 			}
 		})), nil
 	}
+}
+
+// recordWaits returns the handler of a profile that the runtime keeps only while it is
+// given a rate, since that slows every wait. The profile adds up over recordings.
+func recordWaits(name string, setRate func(int)) func(*request) (reply, error) {
+	var recording sync.Mutex
+	var out io.Writer
+	return record(10, func(w io.Writer) error {
+		if !recording.TryLock() {
+			return errors.New("that profile is being recorded already")
+		}
+		out = w
+		setRate(1)
+		return nil
+	}, func() {
+		defer recording.Unlock()
+		setRate(0)
+		_ = pprof.Lookup(name).WriteTo(out, 0) // the client may have gone
+	})
 }
