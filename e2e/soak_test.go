@@ -106,7 +106,7 @@ func (s *soak) runAndKill(length time.Duration) {
 	defer close(back)
 	for _, w := range soakWorkloads(s.t, s.rate) {
 		runs.Go(func() {
-			r, err := loadgen.Run(s.t.Context(), url, w, loadgen.Options{StallTimeout: patience, Restarted: func(cause error) (string, error) {
+			r, err := loadgen.Run(s.t.Context(), url, w, loadgen.Options{StallTimeout: patience, EndAtRestart: true, Restarted: func(cause error) (string, error) {
 				if !killed.Load() {
 					return "", cause
 				}

@@ -1,80 +1,78 @@
 package loadgen
 
 import (
-	"context"
-	"errors"
 	"fmt"
+	"slices"
 )
 
-// An audit is what is left to prove after the broker has been restarted in the
-// middle of a run: that each confirmed message has arrived, or still does. Repeats
-// are no fault then, and the ledger checks nothing else.
+// An audit is what is left to prove of the messages that were published before
+// the broker's last restart: that each confirmed one has arrived, or still does.
+// They may come again and in any order. Later ones are checked as usual.
 type audit struct {
-	owed map[place]struct{}
+	owed      map[place]struct{}
+	recovered uint64   // how many were owed, and have come
+	before    []uint64 // by publisher and lane: how many were published before the restart
 }
 
-// auditable reports why a workload's confirmed messages cannot all be asked for.
-func (w Workload) auditable() error {
-	if w.MaxLength > 0 || w.ReplyTo > 0 || w.Routing == ConsistentHash || w.Persistent && w.Ack == AckAuto {
-		return errors.New("a run with a length limit, replies, a consistent hash, or persistent messages and no acks cannot outlast a restart")
+// openAudit writes off what a restart may lose, and lists what it may not.
+func (l *ledger) openAudit(publishers []*publisher) {
+	if l.audit == nil {
+		l.audit = &audit{owed: map[place]struct{}{}, before: make([]uint64, len(l.sent))}
 	}
-	return nil
-}
-
-// interrupts reports whether a restart of the broker could have caused err.
-func interrupts(ctx context.Context, err error) bool {
-	_, mishandled := errors.AsType[*Fault](err)
-	return err != nil && !mishandled && ctx.Err() == nil
-}
-
-// newAudit lists the persistent messages that were confirmed and not delivered.
-func (e *engine) newAudit() *audit {
-	a, l := &audit{owed: map[place]struct{}{}}, e.ledger
-	for i := 0; i < len(e.publishers) && e.workload.Persistent; i++ {
-		p := e.publishers[i]
-		for n := range p.sent {
-			if !p.answered.has(n) {
-				continue
-			}
-			lane, sequence := p.topology.nthMessage(p.firstRoute, n)
-			at := place{p.index, l.lanes[lane], sequence}
-			for range l.copies {
-				if !l.seen[l.stream(at)].has(sequence) {
-					a.owed[at] = struct{}{}
-				}
-				at.queue++
-			}
+	for _, p := range publishers {
+		l.oweConfirmed(p)
+		p.answered.addBelow(p.sent)
+	}
+	for i, sent := range l.sent {
+		at := place{publisher: i / len(l.lanes), lane: l.lanes[i%len(l.lanes)]}
+		for range l.copies {
+			l.seen[l.stream(at)] = seqSet{next: sent}
+			copy(l.passesOf(at), slices.Repeat([]uint64{sent}, l.workload.relayPasses()))
+			copy(l.roundsOf(l.stream(at)), slices.Repeat([]seqSet{{next: sent}}, l.workload.Requeues))
+			at.queue++
 		}
 	}
-	return a
+	copy(l.audit.before, l.sent)
+	l.settled = l.expected - uint64(len(l.audit.owed))
 }
 
-// audit consumes from the restarted broker until the audit is complete.
-func (e *engine) audit(ctx context.Context, addr address, t *topology) (Result, error) {
-	a := e.newAudit()
-	result := Result{Workload: e.workload, Published: e.published, Verified: e.ledger.delivered, Recovered: uint64(len(a.owed))}
-	if len(a.owed) == 0 {
-		return result, nil
+// oweConfirmed lists the persistent messages that p has had confirmed since the
+// restart before, and that were not delivered.
+func (l *ledger) oweConfirmed(p *publisher) {
+	sequences := slices.Clone(l.audit.before[p.index*len(l.lanes):][:len(l.lanes)])
+	var first uint64
+	for _, n := range sequences {
+		first += n
 	}
-	next, err := newEngine(e.workload, e.opts, t)
-	if err != nil {
-		return Result{}, err
+	routes := p.topology.routes
+	for n := first; n < p.sent && l.workload.Persistent; n++ {
+		lane := routes[(uint64(p.firstRoute)+n)%uint64(len(routes))].lane
+		at := place{p.index, l.lanes[lane], sequences[lane]}
+		sequences[lane]++
+		for range l.copies {
+			if p.answered.has(n) && !l.seen[l.stream(at)].has(at.sequence) {
+				l.audit.owed[at] = struct{}{}
+			}
+			at.queue++
+		}
 	}
-	defer next.close()
-	next.clock, next.ledger, next.quota, next.phase = e.clock, e.ledger, 0, Draining
-	next.ledger.audit, next.movedAt = a, e.clock.now()
-	if err := next.connectConsumers(ctx, addr, t); err != nil {
-		return Result{}, fmt.Errorf("after the restart: %w", err)
-	}
-	return result, next.loopUntil(ctx, func() bool { return len(a.owed) == 0 })
 }
 
-// arrived takes a delivery during an audit.
-func (l *ledger) arrived(c *cursor, p place) {
-	if _, owed := l.audit.owed[p]; owed && !c.relays {
-		delete(l.audit.owed, p)
+// audits takes the delivery of a message in that lane if it was published before
+// the restart, and otherwise reports false.
+func (l *ledger) audits(c *cursor, p place, lane int) bool {
+	a := l.audit
+	if p.sequence >= a.before[p.publisher*len(l.lanes)+lane] {
+		return false
+	}
+	c.requeues = false
+	if _, owed := a.owed[p]; owed && !c.relays {
+		delete(a.owed, p)
+		a.recovered++
 		l.delivered++
+		l.settled++
 	}
+	return true
 }
 
 // firstOwed names a message that the audit still waits for.

@@ -4,16 +4,21 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"net"
+	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/internal/amqpclient"
 )
 
 const (
 	maxFrameBytes = amqpclient.MaxFrameBytes
+
+	firstChannel = 1
 
 	dialTimeout = 10 * time.Second
 	// cancelGrace lets a call finish after its context ends, so that a queue
@@ -62,6 +67,46 @@ func dial(ctx context.Context, addr address) (*client, error) {
 		return nil, fmt.Errorf("log in to %s: %w", addr.hostPort, err)
 	}
 	return c, nil
+}
+
+// dialChannel is dial for a client that needs firstChannel open.
+func dialChannel(ctx context.Context, addr address) (*client, error) {
+	c, err := dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.OpenChannel(ctx); err != nil {
+		c.abort()
+		return nil, err
+	}
+	return c, nil
+}
+
+// send writes frames, and gives the broker so long to take and answer them.
+func (c *client) send(frames []byte, timeout time.Duration) error {
+	if err := c.conn().SetDeadline(time.Now().Add(timeout)); err != nil {
+		return err
+	}
+	_, err := c.conn().Write(frames)
+	return err
+}
+
+// awaitMethod reads up to the next method, which must be one of those wanted.
+func awaitMethod(r io.Reader, wanted ...codec.MethodID) (codec.MethodID, error) {
+	for {
+		frame, err := amqpclient.ReadFrame(r)
+		if err != nil {
+			return 0, err
+		} else if frame.Type != codec.FrameMethod {
+			continue
+		}
+		switch id, args, err := codec.SplitMethod(frame.Payload); {
+		case err != nil || slices.Contains(wanted, id):
+			return id, err
+		case id != codec.IDConnectionBlocked && id != codec.IDConnectionUnblocked:
+			return id, amqpclient.Interruption(id, args)
+		}
+	}
 }
 
 // detach ends the client, and returns its socket, non-blocking and unknown to

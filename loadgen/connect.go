@@ -25,6 +25,11 @@ func (e *engine) connect(ctx context.Context, addr address, t *topology) error {
 		return err
 	}
 	w := &e.workload
+	if w.BindingChurn > 0 {
+		if err := e.connectRebinder(ctx, addr, t); err != nil {
+			return err
+		}
+	}
 	envelopes := newEnvelopes(*w, t, addr)
 	var replyCursors []*cursor // by queue; publishers use separate parts of them
 	if w.ReplyTo > 0 {
@@ -34,9 +39,11 @@ func (e *engine) connect(ctx context.Context, addr address, t *topology) error {
 	}
 	for i := range w.Publishers {
 		err := e.attach(ctx, addr, fmt.Sprintf("publisher %d", i), func(c session, s *socket) error {
-			s.publisher = newPublisher(i, t, envelopes, e.ledger, c.maxPayload())
+			if i == len(e.publishers) { // Otherwise it is coming back after a restart.
+				e.publishers = append(e.publishers, newPublisher(i, t, envelopes, e.ledger, c.maxPayload()))
+			}
+			s.publisher, s.sentBefore = e.publishers[i], e.publishers[i].sent
 			s.addChannel(replyCursors...)
-			e.publishers = append(e.publishers, s.publisher)
 			e.enlist(s)
 			return c.openPublisher(ctx)
 		})
@@ -104,7 +111,28 @@ func (e *engine) subscribe(ctx context.Context, c session, s *socket, sub subscr
 	ch.queue, ch.cursor = consume.Queue, e.ledger.rankedCursor(sub.queue, rank)
 	ch.cursor.relays = sub.relays
 	ch.cursors = append(ch.cursors, ch.cursor)
-	return c.consume(ctx, ch.number, &consume)
+	switch {
+	case w.Get:
+		s.starts = s.appendGet(s.starts, ch)
+	case w.Backlog > 0 || e.ledger.audit != nil:
+		// Deliveries would come between the calls. Without those, it is also
+		// unknown which consumer is first.
+		s.starts, ch.cursor.notBefore = c.appendConsume(s.starts, ch.number, consume), 0
+	default:
+		return c.consume(ctx, ch.number, &consume)
+	}
+	return nil
+}
+
+// startConsumers starts those that subscribe has left for the loop.
+func (e *engine) startConsumers() error {
+	for _, s := range e.sockets {
+		s.replies, s.starts = append(s.replies, s.starts...), nil
+		if err := s.flush(e.poller); err != nil {
+			return s.blame(err)
+		}
+	}
+	return nil
 }
 
 // attach dials, lets prepare set the connection up, and hands it to the loop.

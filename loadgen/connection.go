@@ -3,6 +3,7 @@ package loadgen
 import (
 	"cmp"
 	"fmt"
+	"time"
 
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/codec/native"
@@ -21,8 +22,12 @@ type connection struct {
 
 	publisher *publisher // nil on a consumers' connection
 	responder *responder // nil unless its consumers answer requests
+	rebinder  *rebinder  // nil unless it is for binding churn
 	channels  []channel  // by number, less one
 	unacked   []uint16   // channels that owe a multiple ack
+
+	// sentBefore is what the publisher sent before this connection's delivery tags began.
+	sentBefore uint64
 
 	// A body frame is parsed as it comes. While one is incomplete, streaming is
 	// its channel, and frameLeft bytes of payload are to come, and in AMQP the frame's end.
@@ -33,6 +38,7 @@ type connection struct {
 	readMessages int // in that read, counted under a global prefetch
 	replies      []byte
 	blocked      string // the broker's reason, while it blocks this connection
+	leaving      bool   // it has said goodbye
 	closed       bool   // the broker has sent close-ok
 }
 
@@ -49,6 +55,9 @@ type channel struct {
 	returned    string // the broker's reason, if the content is a basic.return's
 	replyTo     []byte
 	content     content
+
+	held         []held
+	workingSince time.Duration // on the first of those, if the consumer is slow
 
 	// The native protocol settles by these, in place of deliveryTag and ackThrough.
 	queue, messageID, ackThroughID []byte
@@ -75,8 +84,12 @@ func (c *connection) parse(input []byte, now tick) (rest []byte, err error) {
 	return rest, err
 }
 
-// sayGoodbye asks the broker to close the connection.
+// sayGoodbye asks the broker to close the connection, with nothing left to requeue.
 func (c *connection) sayGoodbye() {
+	c.leaving = true
+	for i := range c.channels {
+		c.release(&c.channels[i], len(c.channels[i].held))
+	}
 	if c.native {
 		c.replies = native.AppendRequest(c.replies, nativeGoodbye, nil)
 	} else {
@@ -145,7 +158,7 @@ func (c *connection) method(number uint16, payload []byte) error {
 		}
 		var m codec.BasicDeliver
 		err := m.Decode(args)
-		ch.deliveryTag, ch.awaits = m.DeliveryTag, codec.FrameHeader
+		ch.deliveryTag, ch.cursor.redelivered, ch.awaits = m.DeliveryTag, m.Redelivered, codec.FrameHeader
 		if err == nil && c.workload.GlobalPrefetch {
 			return c.shareChannel(ch, m.ConsumerTag)
 		}
@@ -159,7 +172,10 @@ func (c *connection) method(number uint16, payload []byte) error {
 		if err := m.Decode(args); err != nil {
 			return err
 		}
+		m.DeliveryTag += c.sentBefore
 		return c.publisher.confirm(m, c.readAt)
+	case (id == codec.IDBasicGetOk || id == codec.IDBasicGetEmpty) && c.workload.Get && c.publisher == nil:
+		return c.polled(number, id, args)
 	}
 	return c.rareMethod(id, args)
 }
@@ -169,6 +185,7 @@ func (c *connection) rareMethod(id codec.MethodID, args []byte) error {
 	case id == codec.IDBasicNack && c.publisher != nil:
 		var m codec.BasicNack
 		err := m.Decode(args)
+		m.DeliveryTag += c.sentBefore
 		return cmp.Or(err, error(c.publisher.nacked(m)))
 	case id == codec.IDBasicReturn && c.publisher != nil:
 		var m codec.BasicReturn
@@ -176,6 +193,8 @@ func (c *connection) rareMethod(id codec.MethodID, args []byte) error {
 		c.channels[0].returned = fmt.Sprintf("%d %s", m.ReplyCode, m.ReplyText)
 		c.channels[0].awaits = codec.FrameHeader
 		return err
+	case (id == codec.IDQueueBindOk || id == codec.IDQueueUnbindOk) && c.rebinder != nil:
+		c.rebinder.answered()
 	case id == codec.IDConnectionBlocked:
 		var m codec.ConnectionBlocked
 		err := m.Decode(args)

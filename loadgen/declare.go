@@ -92,7 +92,7 @@ func (t *topology) delete(ctx context.Context, addr address) error {
 		}
 	}
 	var queues []codec.Method
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.entries, t.queues)))) {
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.entries, t.queues, t.cyclerQueues)))) {
 		queues = append(queues, &codec.QueueDelete{Queue: []byte(name)})
 	}
 	if err := c.CallEach(ctx, queues, &codec.QueueDeleteOk{}); err != nil {

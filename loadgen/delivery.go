@@ -117,7 +117,7 @@ func (c *connection) complete(ch *channel, head, tail []byte) error {
 		return err
 	}
 	switch latency := c.readAt - s.sent; {
-	case ch.cursor.relays && c.responder == nil:
+	case ch.cursor.requeues, ch.cursor.relays && c.responder == nil:
 		c.reject(ch)
 		return nil
 	case ch.cursor.relays:
@@ -130,13 +130,20 @@ func (c *connection) complete(ch *channel, head, tail []byte) error {
 	if c.publisher == nil {
 		c.ack(ch)
 	}
+	if c.workload.Get {
+		c.poll(ch)
+	}
 	return nil
 }
 
 func (c *connection) reject(ch *channel) {
-	if requeue := c.workload.DeliveryLimit > 0; c.native {
+	switch requeue := ch.cursor.requeues || c.workload.DeliveryLimit > 0; {
+	case c.native:
 		c.settleNative(ch, native.TypeReject, native.Settle{ID: ch.messageID, Requeue: requeue})
-	} else {
+	case ch.cursor.requeues:
+		nack := codec.BasicNack{DeliveryTag: ch.deliveryTag, Requeue: true}
+		c.replies = nack.Append(c.replies, ch.number)
+	default:
 		reject := codec.BasicReject{DeliveryTag: ch.deliveryTag, Requeue: requeue}
 		c.replies = reject.Append(c.replies, ch.number)
 	}
@@ -145,7 +152,13 @@ func (c *connection) reject(ch *channel) {
 func (c *connection) ack(ch *channel) {
 	switch c.workload.Ack {
 	case AckSingle:
-		c.appendAck(ch, ch.deliveryTag, ch.messageID, false)
+		if c.workload.ConsumeTime > 0 {
+			ch.hold()
+		} else {
+			c.appendAck(ch, ch.deliveryTag, ch.messageID, false)
+		}
+	case AckShuffled:
+		c.shuffle(ch)
 	case AckMultiple:
 		if !ch.owesAck {
 			c.unacked = append(c.unacked, ch.number)

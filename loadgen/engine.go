@@ -37,6 +37,10 @@ type engine struct {
 	quota      uint64 // how many messages the run publishes in all
 	published  uint64
 
+	declared  bool // the topology is on the broker, and outlasts a restart
+	nextChore time.Duration
+	rebinder  rebinder
+
 	ledger                  *ledger
 	latency, confirmLatency latencyRecorder
 	punctuality
@@ -66,39 +70,62 @@ func newEngine(w Workload, opts Options, t *topology) (*engine, error) {
 }
 
 func (e *engine) close() {
-	for _, s := range e.sockets {
-		unix.Close(s.fd)
-	}
+	e.hangUp()
 	e.poller.close()
 }
 
-// run publishes, drains and says goodbye. Consumers are checked until the broker
-// has answered, so that a repeat of the very last message is caught too.
-func (e *engine) run(ctx context.Context) (Result, error) {
-	e.begin()
-	if err := e.loopUntil(ctx, e.drained); err != nil {
-		return Result{}, err
-	}
-	if e.workload.Messages > 0 {
-		if err := e.endWindow(); err != nil {
-			return Result{}, err
+func (e *engine) hangUp() {
+	for _, s := range e.sockets {
+		if !s.closed {
+			_ = e.poller.remove(s.fd, s.id) // It fails only for a socket that was never added.
 		}
+		unix.Close(s.fd)
+	}
+	e.sockets, e.line, e.open = nil, nil, 0
+}
+
+// run publishes, drains and says goodbye, or after a restart does what is left of
+// that. Consumers are checked until the broker has answered, so that a repeat of
+// the very last message is caught too.
+func (e *engine) run(ctx context.Context) error {
+	if e.clock.epoch.IsZero() {
+		e.begin()
+	}
+	e.movedAt = e.clock.now()
+	if e.workload.Backlog > 0 && e.result.Backlog.Drain == 0 {
+		if err := e.workOffBacklog(ctx); err != nil {
+			return err
+		}
+	}
+	if err := e.startConsumers(); err != nil {
+		return err
+	}
+	if err := e.loopUntil(ctx, e.drained); err != nil {
+		return err
+	}
+	if err := e.endCountedWindow(); err != nil {
+		return err
 	}
 	e.sumUp()
 	for _, s := range e.sockets {
 		s.sayGoodbye()
 		if err := s.flush(e.poller); err != nil {
-			return Result{}, s.blame(err)
+			return s.blame(err)
 		}
 	}
-	if err := e.loopUntil(ctx, func() bool { return e.open == 0 }); err != nil {
-		return Result{}, err
+	return e.loopUntil(ctx, func() bool { return e.open == 0 })
+}
+
+// endCountedWindow ends the measured window, unless time has done so.
+func (e *engine) endCountedWindow() error {
+	if e.workload.Messages == 0 {
+		return nil
 	}
-	return e.result, nil
+	return e.endWindow()
 }
 
 func (e *engine) drained() bool {
-	return e.published == e.quota && e.ledger.outstanding() == 0 && e.unconfirmed() == 0
+	return e.published == e.quota && e.ledger.outstanding() == 0 && e.unconfirmed() == 0 && !e.rebinder.waiting
 }
 
 func (e *engine) unconfirmed() (n uint64) {
@@ -110,8 +137,14 @@ func (e *engine) unconfirmed() (n uint64) {
 
 func (e *engine) loopUntil(ctx context.Context, done func() bool) error {
 	for {
-		if now := e.clock.now(); now >= e.nextCheck {
+		now := e.clock.now()
+		if now >= e.nextCheck {
 			if err := e.check(ctx, now); err != nil {
+				return err
+			}
+		}
+		if now >= e.nextChore {
+			if err := e.doChores(now); err != nil {
 				return err
 			}
 		}
@@ -140,10 +173,10 @@ func (e *engine) deadline(now time.Duration) time.Duration {
 	}
 	if e.workload.Rate > 0 && e.published < e.quota {
 		if due := pacer(e.workload.Rate).dueAt(e.published); due > now {
-			return min(due, e.nextCheck)
+			return min(due, e.nextCheck, e.nextChore)
 		}
 	}
-	return e.nextCheck
+	return min(e.nextCheck, e.nextChore)
 }
 
 // publish gives each publisher in line one write, for as long as there is room.

@@ -12,18 +12,20 @@ import (
 // its share in order. A gap is no fault in itself, since another consumer may
 // hold the missing message; one that never closes is found by firstMissing.
 type ledger struct {
-	workload Workload
-	queues   []string
-	lanes    []lane
-	slots    int // lanes per queue
-	copies   uint64
-	features bool   // deliveries go through checkFeatures
-	audit    *audit // nil unless the broker has been restarted
+	workload  Workload
+	queues    []string
+	lanes     []lane
+	slots     int // lanes per queue
+	copies    uint64
+	features  bool   // deliveries go through checkFeatures
+	unordered bool   // requeues leave no order to check
+	audit     *audit // nil unless the broker has been restarted
 
-	sent   []uint64 // by publisher and lane
-	seen   []seqSet // by stream
-	passed []uint64 // by stream and pass: how many messages a relay has had
-	room   []int    // by lane: how many more messages a length limit will keep
+	sent     []uint64 // by publisher and lane
+	seen     []seqSet // by stream
+	passed   []uint64 // by stream and pass: how many messages a relay has had
+	requeued []seqSet // by stream and round: the messages that consumers have requeued
+	room     []int    // by lane: how many more messages a length limit will keep
 
 	expected  uint64 // deliveries due for all that was published
 	delivered uint64
@@ -39,16 +41,23 @@ type cursor struct {
 	notBefore uint64
 	// relays is set if it passes messages on, by rejecting or answering them.
 	relays bool
+
+	// With Requeues: after, for first deliveries; and whether the latest delivery
+	// was marked as redelivered, and is to be requeued.
+	afterFirst            []uint64
+	redelivered, requeues bool
 }
 
 func newLedger(w Workload, queues []string) *ledger {
 	l := &ledger{
 		workload: w, queues: queues, lanes: w.lanes(), slots: w.lanesPerQueue(), copies: uint64(w.copies()),
-		features: w.SingleActive || w.ConsumerPriority || w.Priorities > 0 || w.MaxLength > 0 || w.relayPasses() > 0,
+		features:  w.SingleActive || w.ConsumerPriority || w.Priorities > 0 || w.MaxLength > 0 || w.relayPasses() > 0,
+		unordered: w.Requeues > 0 || w.ConsumerChurn > 0,
 	}
 	l.sent = make([]uint64, w.Publishers*len(l.lanes))
 	l.seen = make([]seqSet, w.Publishers*w.Queues*l.slots)
 	l.passed = make([]uint64, len(l.seen)*w.relayPasses())
+	l.requeued = make([]seqSet, len(l.seen)*w.Requeues)
 	if w.MaxLength > 0 {
 		l.room = slices.Repeat([]int{w.MaxLength}, len(l.lanes))
 	}
@@ -56,7 +65,11 @@ func newLedger(w Workload, queues []string) *ledger {
 }
 
 func (l *ledger) newCursor(queue int) *cursor {
-	return &cursor{queue: queue, after: make([]uint64, l.workload.Publishers*l.slots)}
+	c := &cursor{queue: queue, after: make([]uint64, l.workload.Publishers*l.slots)}
+	if l.workload.Requeues > 0 {
+		c.afterFirst = slices.Clone(c.after)
+	}
+	return c
 }
 
 // A place is where a message stands in its stream.
@@ -102,11 +115,15 @@ func (l *ledger) deliver(c *cursor, s stamp) error {
 		return l.fault(Misrouted, p, "it came from queue "+l.queues[c.queue])
 	}
 	p.queue = c.queue
-	if l.audit != nil {
-		l.arrived(c, p)
+	switch {
+	case l.audit != nil && l.audits(c, p, int(s.lane)):
 		return nil
-	} else if c.relays {
+	case c.relays:
 		return l.relay(p)
+	case c.afterFirst != nil:
+		if err := l.requeue(c, p); err != nil || c.requeues {
+			return err
+		}
 	}
 
 	seen := &l.seen[l.stream(p)]
@@ -117,7 +134,7 @@ func (l *ledger) deliver(c *cursor, s stamp) error {
 		return l.fault(Duplicated, p, "it was delivered twice")
 	}
 	after := &c.after[p.publisher*l.slots+p.slot]
-	if sequence < *after {
+	if sequence < *after && !l.unordered {
 		return l.fault(Reordered, p, fmt.Sprintf("it came after message %d", *after-1))
 	}
 	*after = sequence + 1
@@ -140,7 +157,7 @@ func (l *ledger) sequenceOf(s stamp) (sequence uint64, published bool) {
 // firstMissing names a message that was published and not delivered, or returns
 // nil. It prefers one that later messages have passed.
 func (l *ledger) firstMissing() (missing *Fault) {
-	if l.audit != nil {
+	if l.audit != nil && len(l.audit.owed) > 0 {
 		return l.firstOwed()
 	} else if l.outstanding() == 0 {
 		return nil

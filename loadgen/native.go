@@ -69,7 +69,7 @@ func (c *connection) nativeDelivery(h native.Header, fields []byte, missing int)
 		return false, outOfPlace("a delivery", h.Channel)
 	}
 	if c.workload.Ack != AckAuto {
-		ch.messageID = append(ch.messageID[:0], m.ID...)
+		ch.messageID, ch.cursor.redelivered = append(ch.messageID[:0], m.ID...), m.Redelivered
 	}
 	if err := c.startContent(ch, uint64(len(m.Body)+missing), m.Properties); err != nil {
 		return false, err

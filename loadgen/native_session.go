@@ -23,6 +23,10 @@ func (w Workload) CheckNative() error {
 		return errors.New("tx needs an amqp:// URL: the native protocol has no transactions")
 	case w.GlobalPrefetch:
 		return errors.New("global-prefetch needs an amqp:// URL: the native protocol has a prefetch for each subscription only")
+	case w.Get:
+		return errors.New("get needs an amqp:// URL: loadgen polls by AMQP only")
+	case w.Cycle != "":
+		return fmt.Errorf("%s-churn needs an amqp:// URL: loadgen goes through cycles by AMQP only", w.Cycle)
 	}
 	return nil
 }
@@ -52,9 +56,17 @@ func (s *nativeSession) openConsumerChannel(ctx context.Context) error {
 }
 
 func (s *nativeSession) consume(ctx context.Context, channel uint16, consume *codec.BasicConsume) error {
-	return s.call(ctx, native.TypeSubscribe, channel, &native.Subscribe{
+	return s.call(ctx, native.TypeSubscribe, channel, s.subscription(consume))
+}
+
+func (s *nativeSession) appendConsume(dst []byte, channel uint16, consume codec.BasicConsume) []byte {
+	return native.AppendRequest(dst, native.Header{Type: native.TypeSubscribe, Channel: channel, ID: 1}, s.subscription(&consume))
+}
+
+func (s *nativeSession) subscription(consume *codec.BasicConsume) *native.Subscribe {
+	return &native.Subscribe{
 		Queue: consume.Queue, AutoAck: consume.NoAck, Prefetch: uint16(s.workload.Prefetch), Arguments: consume.Arguments,
-	})
+	}
 }
 
 func (s *nativeSession) call(ctx context.Context, typ native.Type, channel uint16, request native.Fields) error {

@@ -25,8 +25,8 @@ func newPoller(bool) (*poller, error) { return &poller{}, nil }
 func (p *poller) close() {}
 
 // add watches fd for input. Ids count up from zero.
-func (p *poller) add(fd, _ int) error {
-	p.fds = append(p.fds, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
+func (p *poller) add(fd, id int) error {
+	p.fds = append(p.fds[:id], unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
 	return nil
 }
 

@@ -70,9 +70,11 @@ func runRelayed(ctx context.Context, addr address, w Workload, opts Options) (Re
 	for _, s := range e.sockets {
 		s.relayed = true
 	}
-	result, err := e.run(ctx)
-	result.Workload, result.Broker = w, "the wire-limit relay"
-	return result, err
+	if err := e.run(ctx); err != nil {
+		return Result{}, err
+	}
+	e.result.Workload, e.result.Broker = w, "the wire-limit relay"
+	return e.result, nil
 }
 
 // relayPairs gives the nth consumer and the nth publisher the same key, as all
@@ -105,6 +107,8 @@ func (relaySession) openPublisher(context.Context) error { return nil }
 func (relaySession) openConsumerChannel(context.Context) error { return nil }
 
 func (relaySession) consume(context.Context, uint16, *codec.BasicConsume) error { return nil }
+
+func (relaySession) appendConsume(dst []byte, _ uint16, _ codec.BasicConsume) []byte { return dst }
 
 // relayedMethod takes a method from the other end of a pair. That one's goodbye
 // follows all its messages, so it answers this one's.

@@ -9,7 +9,7 @@ import (
 )
 
 // A Result is the outcome of a run in which every message was accounted for.
-// A message, in its rates and costs, is one delivery.
+// A message, in its rates and costs, is one delivery, or one whole [Cycle].
 type Result struct {
 	Workload Workload `json:"workload"`
 	// Broker is the product and version that the broker announced.
@@ -21,8 +21,10 @@ type Result struct {
 	Published uint64 `json:"published"`
 	Verified  uint64 `json:"verified"`
 	// Recovered counts the deliveries of confirmed messages that a restarted broker
-	// still owed, and made. Such a run measures nothing; see [Options.Restarted].
-	Recovered uint64 `json:"recovered,omitempty"`
+	// still owed, and made; see [Options.Restarted].
+	Recovered uint64  `json:"recovered,omitempty"`
+	Events    Events  `json:"events,omitzero"`
+	Backlog   Backlog `json:"backlog,omitzero"`
 
 	// The rest describes the measured window, which lasted Elapsed.
 	Elapsed           time.Duration `json:"elapsed_ns"`
@@ -99,8 +101,13 @@ func (r Result) String() string {
 	if r.LoadgenLimit != "" {
 		line("limit", "loadgen, not the broker: %s", r.LoadgenLimit)
 	}
-	line("verified", "%s deliveries of %s messages, each once and in order",
-		humanize.Comma(int64(r.Verified)), humanize.Comma(int64(r.Published)))
+	if r.Backlog.Drain > 0 {
+		line("backlog", "%v", r.Backlog)
+	}
+	if r.Events != (Events{}) {
+		line("meanwhile", "%v", r.Events)
+	}
+	line("verified", "%s deliveries of %s messages, %s", humanize.Comma(int64(r.Verified)), humanize.Comma(int64(r.Published)), r.promise())
 	return b.String()
 }
 

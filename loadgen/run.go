@@ -34,9 +34,13 @@ type Options struct {
 	Dedicated bool
 	// Restarted, if set, is called when the run loses the broker. It returns the
 	// broker's new host and port once that is back, or an error. The run then
-	// publishes no more, but insists on every confirmed persistent message that it
-	// has not had yet, and ends.
+	// reconnects and goes on, and insists on every confirmed persistent message that
+	// it has not had yet. The time without a broker counts in its figures, and
+	// BrokerPID is no longer read.
 	Restarted func(cause error) (hostPort string, err error)
+	// EndAtRestart has the run publish no more after a restart, and end once it has
+	// all that it is owed. A timed run that ends so has no rate.
+	EndAtRestart bool
 }
 
 // Run drives the broker at an amqp:// or amqps:// URL with w. With leveret:// or
@@ -68,6 +72,10 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 		}
 	}
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout) + w.Delay
+	opts.Dedicated = opts.Dedicated && !w.blocks()
+	if w.Backlog > 0 {
+		w.Messages = max(w.Messages, w.Backlog)
+	}
 	if opts.Progress == nil {
 		opts.Progress = func(Progress) {}
 	}
@@ -76,53 +84,66 @@ func Run(ctx context.Context, url string, w Workload, opts Options) (Result, err
 		return runRelayed(ctx, addr, w, opts)
 	}
 
-	prefix := fmt.Sprintf("loadgen-%08x", rand.Uint32())
-	t := newTopology(w, prefix)
+	t := newTopology(w, fmt.Sprintf("loadgen-%08x", rand.Uint32()))
 	e, err := newEngine(w, opts, t)
 	if err != nil {
 		return Result{}, err
 	}
-	var result Result
-	var product string
-	c, err := dial(ctx, addr)
-	if err == nil {
-		product = c.Broker
-		result, err = e.load(ctx, c, addr, t)
-	}
-	e.close()
-	if opts.Restarted != nil && interrupts(ctx, err) {
-		if addr.hostPort, err = opts.Restarted(err); err != nil {
-			return Result{}, err
-		}
-		result, err = e.audit(ctx, addr, t)
-	} else if product == "" {
+	defer e.close()
+	err = e.throughRestarts(ctx, &addr, func() error { return e.load(ctx, addr, t) })
+	if e.result.Broker == "" {
 		return Result{}, err // nothing has been declared
 	}
-	result.Broker, result.Native = product, addr.native
 
 	opts.Progress(Progress{Phase: Deleting})
-	switch deleteErr := t.delete(context.WithoutCancel(ctx), addr); {
-	case deleteErr != nil && err != nil:
-		err = fmt.Errorf("%w (queues named %s-* may be left)", err, prefix)
-	case deleteErr != nil:
-		err = fmt.Errorf("delete the queues named %s-*: %w", prefix, deleteErr)
-	}
-	return result, err
-}
-
-// load declares the topology through c, which it closes, and runs the workload.
-func (e *engine) load(ctx context.Context, c *client, addr address, t *topology) (Result, error) {
-	e.opts.Progress(Progress{Phase: Declaring})
-	err := t.declare(ctx, c, e.workload)
-	if err == nil {
-		err = c.close(ctx)
-	}
-	c.abort()
-	if err == nil {
-		err = e.connect(ctx, addr, t)
-	}
+	deleteAll := func() error { return t.delete(context.WithoutCancel(ctx), addr) }
 	if err != nil {
+		if deleteAll() != nil {
+			err = fmt.Errorf("%w (queues named %s-* may be left)", err, t.prefix)
+		}
 		return Result{}, err
 	}
-	return e.run(ctx)
+	result := e.result
+	result.Native, result.Events.BindingChanges = addr.native, e.rebinder.changes
+	if e.ledger.audit != nil {
+		result.Recovered = e.ledger.audit.recovered
+	}
+	if err := e.throughRestarts(ctx, &addr, deleteAll); err != nil {
+		return result, fmt.Errorf("delete the queues named %s-*: %w", t.prefix, err)
+	}
+	return result, nil
+}
+
+// load runs the workload, or what a restart has left of it.
+func (e *engine) load(ctx context.Context, addr address, t *topology) error {
+	if err := e.declare(ctx, addr, t); err != nil {
+		return err
+	}
+	if e.workload.Cycle != "" {
+		return e.runCycles(ctx, addr, t)
+	}
+	defer e.hangUp()
+	if err := e.connect(ctx, addr, t); err != nil {
+		return err
+	}
+	return e.withChurn(ctx, addr, t, e.run)
+}
+
+// declare leaves a durable topology alone after a restart, so that its loss would show.
+func (e *engine) declare(ctx context.Context, addr address, t *topology) error {
+	if e.declared {
+		return nil
+	}
+	c, err := dial(ctx, addr)
+	if err != nil {
+		return err
+	}
+	defer c.abort()
+	e.result.Broker = c.Broker
+	e.opts.Progress(Progress{Phase: Declaring})
+	if err := t.declare(ctx, c, e.workload); err != nil {
+		return err
+	}
+	e.declared = e.workload.Persistent
+	return c.close(ctx)
 }

@@ -47,7 +47,8 @@ func brief(t *testing.T, name string, messages int) loadgen.Workload {
 	if err != nil {
 		t.Fatal(err)
 	}
-	w.Messages, w.Bindings = messages, min(w.Bindings, 400)
+	w.Messages, w.Backlog = messages, min(w.Backlog, messages)
+	w.Bindings, w.Keys, w.Publishers = min(w.Bindings, 400), min(w.Keys, 2000), min(w.Publishers, 100)
 	return w
 }
 
@@ -71,13 +72,19 @@ func TestEveryPresetAccountsForItsMessages(t *testing.T) { inBoth(t, testEveryPr
 
 func testEveryPreset(t *testing.T, url string) {
 	native := strings.HasPrefix(url, "leveret")
-	for _, preset := range slices.Concat(loadgen.CorePresets(), loadgen.FeaturePresets()) {
+	for _, preset := range loadgen.Presets() {
 		if preset.TLS {
 			continue // It has a test of its own.
 		}
 		t.Run(preset.Name, func(t *testing.T) {
 			w := brief(t, preset.Name, min(2000, 32<<20/preset.Size))
-			if native && (w.Name == "tx" || w.Name == "global-prefetch") {
+			switch w.Name {
+			case "connections-1000", "connection-churn", "queue-churn", "confirm-each":
+				w.Messages = 100
+			case "fanout-1mib":
+				w.Messages, w.Queues = 2, 20
+			}
+			if native && slices.Contains([]string{"tx", "global-prefetch", "get", "connection-churn", "queue-churn"}, w.Name) {
 				_, err := loadgen.Run(t.Context(), url, w, loadgen.Options{})
 				wantError(t, err, "^"+w.Name+" needs an amqp:// URL")
 				return

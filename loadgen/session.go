@@ -15,6 +15,8 @@ type session interface {
 	openPublisher(ctx context.Context) error
 	openConsumerChannel(ctx context.Context) error
 	consume(ctx context.Context, channel uint16, consume *codec.BasicConsume) error
+	// appendConsume is consume for the loop to send.
+	appendConsume(dst []byte, channel uint16, consume codec.BasicConsume) []byte
 }
 
 // dialSession logs in with the address's protocol.
@@ -70,4 +72,9 @@ func (s amqpSession) openConsumerChannel(ctx context.Context) error {
 
 func (s amqpSession) consume(ctx context.Context, channel uint16, consume *codec.BasicConsume) error {
 	return s.Call(ctx, channel, consume, &codec.BasicConsumeOk{})
+}
+
+func (amqpSession) appendConsume(dst []byte, channel uint16, consume codec.BasicConsume) []byte {
+	consume.NoWait = true
+	return consume.Append(dst, channel)
 }

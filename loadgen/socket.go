@@ -38,6 +38,7 @@ type socket struct {
 
 	partial   []byte // the start of a frame, from the last read
 	publishes []byte // the part of a batch that is still to be written
+	starts    []byte // requests that start its consumers, if they wait for the loop
 	full      bool   // the poller is watching for room to write
 	enlisted  bool   // it is in the engine's line of publishers
 }
@@ -61,7 +62,7 @@ func (s *socket) readOnce(scratch []byte, clock clock) (n, asked int, err error)
 	if s.tls != nil {
 		return s.readTLS(scratch, clock)
 	}
-	if asked = s.skippable(); s.peek && asked > peekBytes {
+	if asked = min(s.skippable(), readBytes); s.peek && asked > peekBytes {
 		n, err = discard(s.fd, scratch[:asked])
 		if err != nil || n == 0 {
 			return 0, asked, cmp.Or(err, amqpclient.ErrHungUp)
@@ -138,9 +139,11 @@ func (s *socket) send(b []byte) (int, error) {
 }
 
 // blame adds the socket's name to an error that does not name a message.
-func (s *socket) blame(err error) error {
+func (s *socket) blame(err error) error { return blame(s.name, err) }
+
+func blame(name string, err error) error {
 	if _, named := errors.AsType[*Fault](err); named || err == nil {
 		return err
 	}
-	return fmt.Errorf("%s: %w", s.name, err)
+	return fmt.Errorf("%s: %w", name, err)
 }

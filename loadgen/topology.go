@@ -14,6 +14,8 @@ type topology struct {
 	// The queues are where messages end. Routes lead to the entries, which are the
 	// same, unless each queue has another in front that dead-letters into it.
 	queues, entries []string
+	// Each cycler declares its own queue.
+	cyclerQueues []string
 
 	exchanges []exchange // publishers use the first, or else the default exchange
 	links     []link
@@ -56,6 +58,7 @@ func newTopology(w Workload, prefix string) *topology {
 		}
 		t.entries = append(t.entries, name)
 	}
+	t.layCycles(w)
 	switch w.Routing {
 	case Direct:
 		t.layDirect(w)
@@ -75,6 +78,19 @@ func newTopology(w Workload, prefix string) *topology {
 		t.layHash(w)
 	}
 	return t
+}
+
+func (t *topology) layCycles(w Workload) {
+	cyclers := min(1, w.ConnectionChurn)
+	if w.Cycle != "" {
+		cyclers = w.Publishers
+	}
+	for i := range cyclers {
+		t.cyclerQueues = append(t.cyclerQueues, t.prefix+"-cycle-"+padded(i, cyclers))
+	}
+	if w.Cycle == QueueCycle {
+		t.addExchange("direct", nil)
+	}
 }
 
 // padded writes n, which is below end, as long as any such number.

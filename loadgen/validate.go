@@ -96,7 +96,7 @@ func oneOf[T ~string](name string, value T, choices ...T) error {
 func (w Workload) checkSizes() error {
 	streams := int64(w.Publishers) * int64(w.Queues) * int64(w.lanesPerQueue())
 	switch {
-	case streams > maxStreams || streams*int64(w.Consumers+w.DeliveryLimit) > maxStreams:
+	case streams > maxStreams || streams*int64(w.Consumers+w.DeliveryLimit+w.Requeues) > maxStreams:
 		return fmt.Errorf("publishers times queues times consumers, and times any priorities or hashed keys, must be at most %d", maxStreams)
 	case w.Queues*w.Priorities > maxLanes:
 		return fmt.Errorf("queues times priorities must be at most %d", maxLanes)
@@ -151,12 +151,10 @@ func (w Workload) checkConsuming() error {
 		return errors.New("shuffled acks need a prefetch other than 1")
 	case slow && (w.Ack != AckSingle || w.Prefetch == 0 || w.Get):
 		return errors.New("a consume time needs single acks and a prefetch, and does not go with get")
-	case w.Backlog > 0 && (w.Confirms == 0 || chooses):
-		return errors.New("a backlog needs confirms, and does not go with single-active or consumer priorities")
+	case w.Backlog > 0 && (w.Confirms == 0 || chooses || w.ConsumerChurn > 0):
+		return errors.New("a backlog needs confirms, and does not go with single-active, consumer priorities or consumer churn")
 	case w.BindingChurn > 0 && w.Routing != Topic:
 		return errors.New("binding churn needs topic routing")
-	case w.Get || redelivers || shuffles || slow || w.Backlog > 0 || w.BindingChurn > 0 || w.ConnectionChurn > 0 || w.Cycle != "":
-		return fmt.Errorf("the workload %s is not built yet", w.Name)
 	}
 	return nil
 }
