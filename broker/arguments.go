@@ -13,15 +13,7 @@ const maxMilliseconds = 315_360_000_000
 // A check says what is wrong with an argument's value, in RabbitMQ's words, or nothing.
 type check func(codec.Value) string
 
-var typeNames = map[codec.Kind]string{
-	codec.KindBool: "bool", codec.KindInt8: "byte", codec.KindUint8: "unsignedbyte", codec.KindInt16: "short",
-	codec.KindUint16: "unsignedshort", codec.KindInt32: "signedint", codec.KindUint32: "unsignedint",
-	codec.KindInt64: "long", codec.KindInt64Spec: "long", codec.KindFloat32: "float", codec.KindFloat64: "double",
-	codec.KindDecimal: "decimal", codec.KindTimestamp: "timestamp", codec.KindString: "longstr",
-	codec.KindBytes: "binary", codec.KindArray: "array", codec.KindTable: "table", codec.KindVoid: "void",
-}
-
-func typeName(v codec.Value) string { return typeNames[v.Kind()] }
+func typeName(v codec.Value) string { return v.Kind().String() }
 
 func ofKind(kind codec.Kind) check {
 	return func(v codec.Value) string {

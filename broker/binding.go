@@ -102,6 +102,13 @@ type BindingSpec struct {
 	ToExchange               bool
 }
 
+func (bd binding) spec() BindingSpec {
+	return BindingSpec{
+		Source: bd.source.Name, Destination: bd.target.objectName().name, Key: bd.key,
+		Arguments: codec.Table(bd.arguments), ToExchange: bd.target.exchange != nil,
+	}
+}
+
 // findBinding returns the binding that a spec describes, whether or not it has
 // been made. The topology lock is held.
 func (s *Session) findBinding(spec BindingSpec) (bd binding, err error) {

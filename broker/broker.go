@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"sync/atomic"
 
@@ -164,7 +165,7 @@ func (b *Broker) Close() error {
 	b.blobWrites.Wait()
 	for _, e := range b.endpoints {
 		if e != nil && e.queue != nil {
-			e.queue.stopAlarm()
+			e.queue.stopTimer()
 		}
 	}
 	// Commits end in calls to the store, and the store's last pass in commits.
@@ -186,4 +187,20 @@ func (b *Broker) unlockTopology() {
 	for _, lp := range b.loops {
 		lp.topology.Unlock()
 	}
+}
+
+// readTopology takes a share of the topology lock for a goroutine that is not a
+// loop. While it has that, it calls pace for each object that it looks at, which
+// lets changes in now and then.
+func (b *Broker) readTopology(read func(pace func())) {
+	share, steps := &b.loops[len(b.loops)-1].topology, 0
+	share.Lock()
+	defer share.Unlock()
+	read(func() {
+		if steps++; steps%inspectedPerTurn == 0 {
+			share.Unlock()
+			runtime.Gosched()
+			share.Lock()
+		}
+	})
 }

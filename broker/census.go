@@ -3,9 +3,7 @@ package broker
 import (
 	"cmp"
 	"maps"
-	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,32 +40,6 @@ type slot struct {
 	exchange *ExchangeInfo
 	moving   bool // the queue's rates change with time alone
 }
-
-// A stock is the sums over a virtual host's queues and exchanges.
-type stock struct {
-	Stock
-	ready, unacked         int64
-	readyRate, unackedRate float64
-}
-
-// A Stock counts what a virtual host, or the broker, has now.
-type Stock struct {
-	Queues, Exchanges, Consumers int
-	ReadyBytes, UnackedBytes     int // of bodies
-}
-
-// Totals are the figures of a virtual host, or of the broker. Those of the broker
-// include what deleted virtual hosts had counted.
-type Totals struct {
-	Stats
-	Stock
-}
-
-// Connections is how many are open.
-func (s *Stats) Connections() int64 { return s.Counts[ConnectionsOpened] - s.Counts[ConnectionsClosed] }
-
-// Channels is how many are open.
-func (s *Stats) Channels() int64 { return s.Counts[ChannelsOpened] - s.Counts[ChannelsClosed] }
 
 // A censusKeeper's mutex comes before all other locks, and no loop takes it.
 type censusKeeper struct {
@@ -112,22 +84,6 @@ func (k *censusKeeper) drop() {
 	}
 }
 
-// readTopology takes a share of the topology lock for a goroutine that is not a
-// loop. While it has that, it calls pace for each object that it looks at, which
-// lets changes in now and then.
-func (b *Broker) readTopology(read func(pace func())) {
-	share, steps := &b.loops[len(b.loops)-1].topology, 0
-	share.Lock()
-	defer share.Unlock()
-	read(func() {
-		if steps++; steps%inspectedPerTurn == 0 {
-			share.Unlock()
-			runtime.Gosched()
-			share.Lock()
-		}
-	})
-}
-
 func (c *Census) update() {
 	c.nowMs = time.Now().UnixMilli()
 	for _, h := range c.stocks {
@@ -149,22 +105,6 @@ func (c *Census) refresh(s *slot) {
 	h.readyRate += s.queue.Rates[Ready]
 	h.unackedRate += s.queue.Rates[Unacked]
 	s.moving = s.queue.IdleSince.IsZero()
-}
-
-func (h *stock) addQueue(q *QueueInfo, sign int) {
-	h.Queues += sign
-	h.Consumers += sign * q.Consumers
-	h.ReadyBytes += sign * q.ReadyBytes
-	h.UnackedBytes += sign * q.UnackedBytes
-	h.ready += int64(sign) * q.Counts[Ready]
-	h.unacked += int64(sign) * q.Counts[Unacked]
-}
-
-func (c *Census) stockOf(v *vhost) *stock {
-	if c.stocks[v] == nil {
-		c.stocks[v] = new(stock)
-	}
-	return c.stocks[v]
 }
 
 // updateRosters finds the queues and exchanges that have come and gone, and reads the queues that are in use.
@@ -237,13 +177,6 @@ func (c *Census) admit(arrivals []arrival) []*QueueInfo {
 	return infos
 }
 
-func compareNames(vhost, name, otherVHost, otherName string) int {
-	if vhost != otherVHost {
-		return strings.Compare(vhost, otherVHost)
-	}
-	return strings.Compare(name, otherName)
-}
-
 // A rosterChange has what has come in order.
 type rosterChange[T comparable] struct{ come, gone []T }
 
@@ -284,43 +217,4 @@ func within[T any](list []T, vhost string, vhostOf func(T) string) []T {
 	from, _ := slices.BinarySearchFunc(list, vhost, compare)
 	to, _ := slices.BinarySearchFunc(list, vhost+"\x00", compare)
 	return list[from:to]
-}
-
-// Totals returns the figures of the whole broker.
-func (c *Census) Totals() (t Totals) {
-	c.broker.churn.addTo(&t.Stats, c.nowMs)
-	for _, lp := range c.broker.loops {
-		lp.totals.addTo(&t.Stats, c.nowMs)
-	}
-	for _, h := range c.stocks {
-		t.addStock(h)
-	}
-	return t
-}
-
-// VHostTotals returns the sums over those of some virtual hosts that exist.
-func (c *Census) VHostTotals(names ...string) (t Totals) {
-	for _, name := range names {
-		c.broker.access.mu.Lock()
-		v := c.broker.vhosts[name]
-		c.broker.access.mu.Unlock()
-		if h := c.stocks[v]; h != nil {
-			stats := v.tallies.read(c.nowMs)
-			t.add(&stats)
-			t.addStock(h)
-		}
-	}
-	return t
-}
-
-func (t *Totals) addStock(h *stock) {
-	t.Queues += h.Queues
-	t.Exchanges += h.Exchanges
-	t.Consumers += h.Consumers
-	t.ReadyBytes += h.ReadyBytes
-	t.UnackedBytes += h.UnackedBytes
-	t.Counts[Ready] += h.ready
-	t.Counts[Unacked] += h.unacked
-	t.Rates[Ready] += h.readyRate
-	t.Rates[Unacked] += h.unackedRate
 }

@@ -92,10 +92,6 @@ func (ch *Channel) countPublish(queues int, returned bool) {
 	}
 }
 
-// hidden reports whether the queue is only the broker's means to an end, which
-// lists and totals leave out.
-func (q *Queue) hidden() bool { return q.delays != nil || q.isReplyQueue() }
-
 func (q *Queue) countChurn(c Counter) {
 	if !q.hidden() {
 		q.vhost.broker.churn.addNow(c)

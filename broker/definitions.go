@@ -58,12 +58,8 @@ func (b *Broker) Export(vhost string) (*Definitions, error) {
 	if err != nil {
 		return nil, err
 	}
-	slices.SortFunc(d.Exchanges, func(x, y ExchangeDefinition) int {
-		return cmp.Or(cmp.Compare(x.VHost, y.VHost), cmp.Compare(x.Name, y.Name))
-	})
-	slices.SortFunc(d.Queues, func(x, y QueueDefinition) int {
-		return cmp.Or(cmp.Compare(x.VHost, y.VHost), cmp.Compare(x.Name, y.Name))
-	})
+	slices.SortFunc(d.Exchanges, func(x, y ExchangeDefinition) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
+	slices.SortFunc(d.Queues, func(x, y QueueDefinition) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
 	slices.SortFunc(d.Bindings, func(x, y BindingDefinition) int {
 		return cmp.Or(cmp.Compare(x.VHost, y.VHost), cmp.Compare(x.Source, y.Source), cmp.Compare(x.Destination, y.Destination),
 			cmp.Compare(x.Key, y.Key), slices.Compare(x.Arguments, y.Arguments), cmp.Compare(x.destination().kind, y.destination().kind))
@@ -107,8 +103,7 @@ func (v *vhost) export(d *Definitions) {
 		d.Bindings = slices.Grow(d.Bindings, len(x.bindings))
 		for bd := range x.bindings {
 			if q := bd.target.queue; q == nil || q.owner == nil {
-				spec := BindingSpec{name, bd.target.objectName().name, bd.key, codec.Table(bd.arguments), q == nil}
-				d.Bindings = append(d.Bindings, BindingDefinition{v.name, spec})
+				d.Bindings = append(d.Bindings, BindingDefinition{v.name, bd.spec()})
 			}
 		}
 	}

@@ -57,7 +57,7 @@ func (q *Queue) releaseDue(lp *Loop) {
 	}
 	for q.delays.size > 0 {
 		if next := q.delays.at(0); next.due > lp.nowMs {
-			q.setAlarm(next.due, lp)
+			q.setTimer(next.due, lp)
 			return
 		} else if q.stalled = len(q.doomed) >= maxDoomed; q.stalled {
 			return
@@ -124,4 +124,20 @@ func (h *delayHeap) pop() delay {
 		h.pages[n], h.pages = nil, h.pages[:n]
 	}
 	return first
+}
+
+// Delayed returns how many messages wait in the exchange, and false unless it is
+// of the type that delays them.
+func (info *ExchangeInfo) Delayed() (int, bool) {
+	if info.Type != delayedType {
+		return 0, false
+	}
+	var q *Queue
+	info.exchange.vhost.broker.readTopology(func(func()) { q = info.exchange.delayed })
+	if q == nil {
+		return 0, true
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.ready() + q.delays.size + len(q.doomed), true
 }

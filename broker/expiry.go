@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"strconv"
-	"time"
 
 	"github.com/leveretmq/leveret/segment"
 )
@@ -32,7 +31,7 @@ func parseExpiration(text []byte) (int64, error) {
 }
 
 // timed reports whether any of the queue's messages may expire. Its mutex is
-// held, here and below, except in service.
+// held, here and below.
 func (q *Queue) timed() bool {
 	for _, log := range q.logs {
 		if log != nil && log.HasTimed() {
@@ -66,7 +65,7 @@ func (q *Queue) expireFront(level uint8, before int64) (status segment.Status, d
 	return status, deadline
 }
 
-// expire discards the expired messages at the front, and sets the alarm for the
+// expire discards the expired messages at the front, and sets the timer for the
 // next. As in RabbitMQ, one that is behind a live message waits for its turn.
 func (q *Queue) expire(lp *Loop) {
 	if q.discardExpired(lp); q.hasAdmitted {
@@ -82,7 +81,7 @@ func (q *Queue) discardExpired(lp *Loop) {
 		}
 		status, deadline := q.expireFront(level, lp.nowMs+1)
 		if status == segment.Empty && !q.logs[level].Drained() {
-			q.setAlarm(deadline, lp)
+			q.setTimer(deadline, lp)
 			return
 		} else if status != segment.Taken && status != segment.Empty {
 			return
@@ -90,38 +89,11 @@ func (q *Queue) discardExpired(lp *Loop) {
 	}
 }
 
-// alarmState is a queue's one timer, for whatever is due first.
-type alarmState struct {
-	alarm   *time.Timer
-	alarmAt int64 // 0 while it is not set
-	usedAt  int64
-}
-
-func (q *Queue) setAlarm(at int64, lp *Loop) {
-	if at == never || q.deleted || q.alarmAt != 0 && q.alarmAt <= at {
-		return
-	}
-	q.alarmAt = at
-	// An alarm that rings early is set again, so a far one need not fit in a Duration.
-	wait := time.Duration(min(at-lp.nowMs, time.Hour.Milliseconds())) * time.Millisecond
-	if q.alarm == nil {
-		q.alarm = time.AfterFunc(wait, q.wake)
-	} else {
-		q.alarm.Reset(wait)
-	}
-}
-
-func (q *Queue) stopAlarm() {
-	if q.alarm != nil {
-		q.alarm.Stop()
-	}
-}
-
 // use starts x-expires over.
 func (q *Queue) use(lp *Loop) {
 	if q.expiresMs != none {
 		q.usedAt = lp.nowMs
-		q.setAlarm(q.usedAt+q.expiresMs, lp)
+		q.setTimer(q.usedAt+q.expiresMs, lp)
 	}
 }
 
@@ -136,33 +108,8 @@ func (q *Queue) checkAbandoned(lp *Loop) error {
 		q.use(lp)
 	}
 	if at := q.usedAt + q.expiresMs; at > lp.nowMs {
-		q.setAlarm(at, lp)
+		q.setTimer(at, lp)
 		return errInUse
 	}
 	return nil
-}
-
-// wake has a loop service the queue. Any goroutine may call it, with no lock held.
-func (q *Queue) wake() {
-	loops := q.vhost.broker.loops
-	lp := loops[q.id%uint64(len(loops))]
-	lp.Post(func() { q.service(lp) })
-}
-
-// service lets the queue go on with whatever it was waiting to do: for a load, a
-// sync, its alarm, or its next share of a loop.
-func (q *Queue) service(lp *Loop) {
-	q.mu.Lock()
-	q.alarmAt, q.serviceDue = 0, false
-	q.dispatch(lp)
-	abandoned, awaited := q.checkAbandoned(lp) == nil, q.awaited
-	q.awaited = false
-	q.services.Add(1)
-	q.mu.Unlock()
-	if awaited {
-		lp.broker.wakeWaiters()
-	}
-	if abandoned {
-		lp.removeQueue(q, func() error { return q.checkAbandoned(lp) })
-	}
 }

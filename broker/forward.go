@@ -93,7 +93,7 @@ func (q *Queue) startForwarding(lp *Loop) {
 		q.undelivered, q.doomed = append(q.undelivered, q.doomed...), nil
 		if q.retryAt <= lp.nowMs {
 			q.doomed, q.undelivered = q.undelivered, nil
-		} else if q.setAlarm(q.retryAt, lp); q.stalled {
+		} else if q.setTimer(q.retryAt, lp); q.stalled {
 			q.stalled = false
 			q.serviceSoon(lp)
 		}
@@ -101,13 +101,6 @@ func (q *Queue) startForwarding(lp *Loop) {
 	if len(q.doomed) > 0 && !q.forwarding {
 		q.forwarding = true
 		lp.forwarding = append(lp.forwarding, q)
-	}
-}
-
-func (q *Queue) serviceSoon(lp *Loop) {
-	if !q.serviceDue {
-		q.serviceDue = true
-		lp.later = append(lp.later, q)
 	}
 }
 

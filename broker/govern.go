@@ -71,10 +71,9 @@ func (g governors) applied() AppliedPolicies {
 	return applied
 }
 
-// target is empty for the queues that are only the broker's means to an end.
 func (q *Queue) target() target {
 	switch {
-	case q.delays != nil || q.isReplyQueue():
+	case q.hidden():
 		return 0
 	case q.quorum:
 		return quorumQueues

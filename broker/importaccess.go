@@ -76,7 +76,7 @@ func (p *plan) standIn(name string) *vhost {
 	return p.vhosts[name]
 }
 
-// addVHost keeps what the definition leaves out, as those of older releases do.
+// addVHost keeps what the definition leaves out, as those of RabbitMQ's older releases do.
 func (p *plan) addVHost(spec VHostSpec, creator string) {
 	if err := (VHostSpec{Name: defaultVHost, DefaultQueueType: spec.DefaultQueueType}).check(); err != nil {
 		p.skip(fmt.Sprintf("the default queue type of %s", vhostName(spec.Name)), err)

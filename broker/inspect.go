@@ -31,10 +31,7 @@ type QueueInfo struct {
 
 // info returns what never changes.
 func (q *Queue) info() *QueueInfo {
-	info := &QueueInfo{VHost: q.vhost.name, QueueSpec: q.spec, Type: classic, Arguments: q.arguments, queue: q}
-	if q.quorum {
-		info.Type = quorum
-	}
+	info := &QueueInfo{VHost: q.vhost.name, QueueSpec: q.spec, Type: typeOf(q.quorum), Arguments: q.arguments, queue: q}
 	if q.owner != nil {
 		info.Owner = q.owner.peer
 	}
@@ -229,10 +226,7 @@ func (v *vhost) listBindings(gather func(add func(binding))) []BindingInfo {
 	})
 	list := make([]BindingInfo, len(found))
 	for i, bd := range found {
-		list[i] = BindingInfo{v.name, BindingSpec{
-			Source: bd.source.Name, Destination: bd.target.objectName().name, Key: bd.key,
-			Arguments: codec.Table(bd.arguments), ToExchange: bd.target.exchange != nil,
-		}}
+		list[i] = BindingInfo{v.name, bd.spec()}
 	}
 	slices.SortFunc(list, func(x, y BindingInfo) int {
 		return cmp.Or(compareNames(x.Source, x.Key, y.Source, y.Key), cmp.Compare(x.Destination, y.Destination), slices.Compare(x.Arguments, y.Arguments))

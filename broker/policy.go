@@ -10,10 +10,8 @@ import (
 	"github.com/leveretmq/leveret/meta"
 )
 
-// Limits on a policy, beside maxPatternBytes.
-const (
-	maxDefinitionBytes = 16 << 10
-)
+// maxDefinitionBytes limits a policy, beside maxPatternBytes.
+const maxDefinitionBytes = 16 << 10
 
 // A Policy gives settings to the queues and exchanges whose names match its
 // pattern. An object has at most one policy and one operator policy: of those that
@@ -124,7 +122,7 @@ func (b *Broker) Policies(vhost string, operator bool) (list []Policy) {
 		}
 	}
 	b.access.mu.Unlock()
-	slices.SortFunc(list, func(x, y Policy) int { return cmp.Or(cmp.Compare(x.VHost, y.VHost), cmp.Compare(x.Name, y.Name)) })
+	slices.SortFunc(list, func(x, y Policy) int { return compareNames(x.VHost, x.Name, y.VHost, y.Name) })
 	return list
 }
 

@@ -1,15 +1,11 @@
 package broker
 
-import "github.com/leveretmq/leveret/segment"
-
 // What the power-cut trials need beyond the exported API.
 
 func (c Config) InterceptingCommits(intercept func(commit func() error) error) Config {
 	c.interceptCommit = intercept
 	return c
 }
-
-func (b *Broker) StoreWork() segment.Work { return b.store.Stats().Work }
 
 func (s *Session) HasBinding(spec BindingSpec) bool {
 	s.loop.topology.Lock()

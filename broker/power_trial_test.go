@@ -338,7 +338,7 @@ func (t *trial) stop() error {
 		synctest.Wait()
 	}
 	t.rest()
-	done := t.broker.StoreWork()
+	done := t.broker.StorageStats().Work
 	t.count("checkpoint", int(done.Checkpoints)-1) // one is the start's
 	t.count("copy GC", int(done.GC.Count))
 	t.count("compression", int(done.Compression.Count))

@@ -65,8 +65,6 @@ func (l Limits) checkQueues(name objectName, count int) error {
 // queueCount leaves out the queues behind direct reply-to, which no client has declared.
 func (v *vhost) queueCount() int { return len(v.queues) - v.replyQueues }
 
-func (q *Queue) isReplyQueue() bool { return strings.HasPrefix(q.spec.Name, directReplyTo) }
-
 // countConnection counts the session against the limits of its virtual host and
 // its user.
 func (s *Session) countConnection() error {

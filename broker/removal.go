@@ -91,7 +91,7 @@ func (r *removal) queue(q *Queue, object func() error) (int, error) {
 
 func (q *Queue) close(lp *Loop) {
 	q.deleted, q.doomed, q.undelivered, q.quorumState = true, nil, nil, quorumState{}
-	q.stopAlarm()
+	q.stopTimer()
 	q.chargeRemains()
 	q.serviceSoon(lp) // for a Get that is waiting
 	q.standby = nil

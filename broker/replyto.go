@@ -66,3 +66,5 @@ func (s *Session) findReplyQueue(name string) (QueueStatus, error) {
 	}
 	return QueueStatus{Name: name, Consumers: 1}, nil
 }
+
+func (q *Queue) isReplyQueue() bool { return strings.HasPrefix(q.spec.Name, directReplyTo) }

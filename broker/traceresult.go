@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/router"
 )
 
@@ -81,9 +80,7 @@ func (sv *survey) list(x *exchange, t *Trace) (next []*exchange) {
 			continue
 		}
 		listed++
-		t.Bindings = append(t.Bindings, TracedBinding{Matched: matched[i], BindingSpec: BindingSpec{
-			x.Name, bd.target.objectName().name, bd.key, codec.Table(bd.arguments), bd.target.exchange != nil,
-		}})
+		t.Bindings = append(t.Bindings, TracedBinding{Matched: matched[i], BindingSpec: bd.spec()})
 		if bd.target.exchange != nil {
 			next = append(next, bd.target.exchange)
 		}

@@ -56,6 +56,14 @@ func (m *Message) Set(time int64, persistent bool, envelope, body []byte, shared
 	m.journaled.Forget()
 }
 
+// SetVariant makes m another message's twin, with its own envelope. They share a body,
+// and its blob if that has been written.
+func (m *Message) SetVariant(of *Message, envelope []byte) {
+	*m = *of
+	m.Envelope = envelope
+	m.journaled.Forget()
+}
+
 // A chunk is a run of records in memory.
 type chunk struct {
 	buf         *buffer.Buffer
