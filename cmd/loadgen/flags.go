@@ -28,6 +28,7 @@ type flags struct {
 	Publishers *int      `group:"Publishing" placeholder:"N" help:"Publishers, each on its own connection."`
 	Confirms   *int      `group:"Publishing" placeholder:"N" help:"Unconfirmed messages per publisher; 0 turns confirms off."`
 	Rate       *int      `group:"Publishing" placeholder:"N" help:"Messages a second over all publishers; 0 is full speed."`
+	Batch      *int      `group:"Publishing" placeholder:"N" help:"Most messages in one write; 0 is as many as are due."`
 	Priorities *int      `group:"Publishing" placeholder:"N" help:"Go through the priorities 1 to N, on priority queues."`
 	Tx         *int      `group:"Publishing" placeholder:"N" help:"Messages in each transaction; 0 turns transactions off."`
 	ReplyTo    *int      `group:"Publishing" placeholder:"N" help:"Unanswered direct reply-to requests per publisher; 0 turns replies off."`
@@ -47,11 +48,20 @@ type flags struct {
 
 	Consumers           *int             `group:"Consuming" placeholder:"N" help:"Consumers on each queue."`
 	ConsumerConnections *int             `group:"Consuming" placeholder:"N" help:"Most connections to spread the consumers over."`
-	Ack                 *loadgen.AckMode `group:"Consuming" placeholder:"MODE" help:"How to acknowledge: auto, single or multiple."`
+	Ack                 *loadgen.AckMode `group:"Consuming" placeholder:"MODE" help:"How to acknowledge: auto, single, multiple or shuffled."`
 	Prefetch            *int             `group:"Consuming" placeholder:"N" help:"Unacknowledged deliveries per consumer; 0 is no limit."`
 	GlobalPrefetch      *bool            `group:"Consuming" negatable:"" help:"Have a connection's consumers share one channel and its prefetch."`
 	SingleActive        *bool            `group:"Consuming" negatable:"" help:"Let only one of a queue's consumers be active."`
 	ConsumerPriority    *bool            `group:"Consuming" negatable:"" help:"Give each of a queue's consumers another priority."`
+	Get                 *bool            `group:"Consuming" negatable:"" help:"Poll with basic.get instead of consuming."`
+	Requeues            *int             `group:"Consuming" placeholder:"N" help:"Nack and requeue each message this often before its ack."`
+	ConsumeTime         *time.Duration   `group:"Consuming" placeholder:"2ms" help:"Have a consumer work this long on each message before its ack."`
+	Backlog             *int             `group:"Consuming" placeholder:"N" help:"Start consumers once this many messages are confirmed, and report fill and drain."`
+
+	Cycle           *loadgen.Cycle `group:"Churn" placeholder:"KIND" help:"Have each publisher repeat a cycle, and count those: connection or queue."`
+	BindingChurn    *int           `group:"Churn" placeholder:"N" help:"Topic bindings added or removed each second, beside the load."`
+	ConsumerChurn   *int           `group:"Churn" placeholder:"N" help:"Consumers that come and go without an ack each second, beside the load."`
+	ConnectionChurn *int           `group:"Churn" placeholder:"N" help:"Connection cycles each second, beside the load."`
 
 	Warmup       *time.Duration `group:"Length" xor:"warmup" placeholder:"1s" help:"Time to run before measuring."`
 	Duration     *time.Duration `group:"Length" xor:"duration" placeholder:"10s" help:"Time to measure."`
@@ -92,6 +102,7 @@ func (f flags) workload() (loadgen.Workload, error) {
 	override(&w.Publishers, f.Publishers)
 	override(&w.Confirms, f.Confirms)
 	override(&w.Rate, f.Rate)
+	override(&w.Batch, f.Batch)
 	override(&w.Priorities, f.Priorities)
 	override(&w.Tx, f.Tx)
 	override(&w.ReplyTo, f.ReplyTo)
@@ -113,6 +124,14 @@ func (f flags) workload() (loadgen.Workload, error) {
 	override(&w.GlobalPrefetch, f.GlobalPrefetch)
 	override(&w.SingleActive, f.SingleActive)
 	override(&w.ConsumerPriority, f.ConsumerPriority)
+	override(&w.Get, f.Get)
+	override(&w.Requeues, f.Requeues)
+	override(&w.ConsumeTime, f.ConsumeTime)
+	override(&w.Backlog, f.Backlog)
+	override(&w.Cycle, f.Cycle)
+	override(&w.BindingChurn, f.BindingChurn)
+	override(&w.ConsumerChurn, f.ConsumerChurn)
+	override(&w.ConnectionChurn, f.ConnectionChurn)
 	override(&w.Warmup, f.Warmup)
 	override(&w.Duration, f.Duration)
 	override(&w.Messages, f.Messages)
@@ -125,8 +144,12 @@ func (f flags) workload() (loadgen.Workload, error) {
 		return w, errors.New("--keys needs topic or consistent-hash routing")
 	case f.DelayBy != nil && w.Delay == 0:
 		return w, errors.New("--delay-by needs --delay")
-	case w.Ack == loadgen.AckAuto && f.Prefetch != nil:
-		return w, errors.New("--prefetch needs --ack=single or --ack=multiple")
+	case (w.Ack == loadgen.AckAuto || w.Get) && f.Prefetch != nil:
+		return w, errors.New("--prefetch needs an --ack other than auto, and no --get")
+	case w.Backlog > 0 && (f.Warmup != nil || f.Duration != nil):
+		return w, errors.New("a backlog sets the length of the run: use --backlog, not --warmup or --duration")
+	case w.Backlog > w.Messages && f.Messages != nil:
+		return w, errors.New("--messages must be at least the backlog")
 	case f.Messages != nil && w.Messages <= 0:
 		return w, errors.New("--messages must be positive")
 	case f.StallTimeout <= 0:
