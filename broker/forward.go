@@ -147,14 +147,14 @@ func (q *Queue) forwardRound(sends bool, route *deadLetterRoute, lp *Loop) bool 
 			q.retryLater(round[i:], lp)
 			return false
 		}
-		if !p.large() {
+		if !p.blobSized() {
 			lp.enqueue(p)
 			continue
 		}
-		// A large message is the last of its round, which ends when it is in its targets.
+		// Such a message is the last of its round, which ends when it is in its targets.
 		round := slices.Clone(round)
 		p.Moving = true
-		lp.enqueueLarge(p, func(uint64, bool) {
+		lp.enqueueBlobSized(p, func(uint64, bool) {
 			q.endRound(round, lp)
 			lp.forwarding = append(lp.forwarding, q)
 		})

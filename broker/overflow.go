@@ -89,8 +89,8 @@ func (lp *Loop) forwardTurnedAway() {
 		t := lp.turnedAway[0]
 		lp.turnedAway[0], lp.turnedAway = turnedAway{}, lp.turnedAway[1:]
 		p := t.queue.redirect(&Record{Envelope: t.Envelope, Body: t.Body, Shared: t.Shared}, maxLength, &t.route, lp)
-		if p.large() {
-			lp.enqueueLarge(p, func(uint64, bool) {})
+		if p.blobSized() {
+			lp.enqueueBlobSized(p, func(uint64, bool) {})
 		} else {
 			lp.enqueue(p)
 		}

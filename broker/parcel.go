@@ -115,7 +115,7 @@ func (lp *Loop) enqueue(p *parcel) (batch uint64, refused bool) {
 			q.mu.Lock()
 		}
 		full := prompt && q.refuses(len(p.Body))
-		if full && p.large() {
+		if full && p.blobSized() {
 			q.log(q.levelOf(p.priority)).DropBlob(&p.Message)
 		} else if !full && !q.deleted {
 			batch = max(batch, q.accept(p, prompt, lp))
@@ -134,7 +134,7 @@ func (lp *Loop) enqueue(p *parcel) (batch uint64, refused bool) {
 
 // blobLogs returns the logs that need a parcel's body in a file before they take it.
 func (p *parcel) blobLogs() (logs []*segment.Log) {
-	if len(p.Body) <= segment.BlobBytes {
+	if !p.blobSized() {
 		return nil
 	}
 	for _, q := range p.queues {
@@ -182,9 +182,9 @@ func (lp *Loop) afterBlobs(parcels []keptParcel, then func()) Wait {
 	return func() bool { return done }
 }
 
-// enqueueLarge is enqueue for a parcel whose body may need a file first. It calls
+// enqueueBlobSized is enqueue for a parcel whose body may need a file first. It calls
 // then, with the results, when the parcel is in its queues.
-func (lp *Loop) enqueueLarge(p *parcel, then func(batch uint64, refused bool)) Wait {
+func (lp *Loop) enqueueBlobSized(p *parcel, then func(batch uint64, refused bool)) Wait {
 	kept := []keptParcel{lp.keep(p)}
 	return lp.afterBlobs(kept, func() {
 		batch, refused := lp.enqueue(&kept[0].parcel)
@@ -193,4 +193,5 @@ func (lp *Loop) enqueueLarge(p *parcel, then func(batch uint64, refused bool)) W
 	})
 }
 
-func (p *parcel) large() bool { return len(p.Body) > segment.BlobBytes }
+// blobSized reports whether the body gets a file of its own when it goes to disk.
+func (p *parcel) blobSized() bool { return len(p.Body) > segment.BlobBytes }

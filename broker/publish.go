@@ -61,10 +61,10 @@ func (ch *Channel) Publish(m *Publishing) (Wait, error) {
 		ch.giveBack(p)
 	}
 	switch {
-	case p.large() && m.Unconfirmed:
-		return s.notingAlarms(lp.enqueueLarge(p, func(uint64, bool) {})), nil
-	case p.large():
-		return s.notingAlarms(lp.enqueueLarge(p, func(batch uint64, refused bool) { ch.published(batch, refused, false) })), nil
+	case p.blobSized() && m.Unconfirmed:
+		return s.notingAlarms(lp.enqueueBlobSized(p, func(uint64, bool) {})), nil
+	case p.blobSized():
+		return s.notingAlarms(lp.enqueueBlobSized(p, func(batch uint64, refused bool) { ch.published(batch, refused, false) })), nil
 	case m.Unconfirmed:
 		lp.enqueue(p)
 	default:

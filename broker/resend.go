@@ -92,7 +92,7 @@ func (r *resend) round(s *Session) (Wait, error) {
 	wait, err := r.take(batch)
 	for i := range batch.Records {
 		if stored := r.send(s, &batch.Records[i]); stored != nil {
-			wait = stored // a large message is the last of its round
+			wait = stored // a blob-sized message is the last of its round
 		}
 	}
 	return wait, err
@@ -140,8 +140,8 @@ func (r *resend) send(s *Session, record *Record) Wait {
 		defer record.Shared.Release()
 	}
 	p := lp.pack(record.Body, record.Shared)
-	if p.large() {
-		return lp.enqueueLarge(p, arrived)
+	if p.blobSized() {
+		return lp.enqueueBlobSized(p, arrived)
 	}
 	arrived(lp.enqueue(p))
 	return nil

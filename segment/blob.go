@@ -1,5 +1,13 @@
 package segment
 
+// A blob file holds one large body. Each log that has the message has a hard
+// link to the file in its own folder.
+//
+//	 0  magic "LVRTBLOB"
+//	 8  u32  format version
+//	12  u64  xxhash of the body
+//	20  body
+
 import (
 	"bytes"
 	"errors"

@@ -270,3 +270,6 @@ func numbers(deliveries []delivery) (all []int) {
 	}
 	return all
 }
+
+// Flush waits until all that has been appended and settled is safe on disk.
+func (s *Store) Flush() error { return s.journal.Flush() }

@@ -213,89 +213,10 @@ func (s *Store) Start() error {
 	return nil
 }
 
-func (s *Store) work() {
-	ticker := time.NewTicker(passInterval)
-	defer ticker.Stop()
-	for s.failure.Load() == nil {
-		var ticked bool
-		select {
-		case <-s.stopping:
-			return
-		case <-s.kicks:
-		case <-ticker.C:
-			ticked = true
-		}
-		before := s.givenUp
-		_ = s.fail(s.maintain(ticked))
-		if s.cfg.OnProgress(); s.givenUp > before {
-			s.pause(spaceRetryDelay) // those who wait for it would have it tried again at once
-		}
-	}
-}
-
-func (s *Store) maintain(ticked bool) error {
-	s.working.Lock()
-	defer s.working.Unlock()
-	s.measureSpace()
-	defer s.measureSpace()
-	if err := s.journal.Shrink(s.LowOnSpace()); err != nil {
-		return err
-	}
-	if err := s.relieveMemory(); err != nil {
-		return err
-	}
-	if promising := ticked && s.lookAround(); promising || s.journal.Floor() > s.covered {
-		if err := s.runPass(routinePass); err != nil {
-			return err
-		}
-	}
-	if err := s.spillResting(); err != nil {
-		return err
-	}
-	return s.compressNext()
-}
-
-// lookAround drops idle views and chunks, finds cold segments, and reports whether a pass
-// might free files.
-func (s *Store) lookAround() (promising bool) {
-	s.compression.reset(s.cfg.CPUs)
-	s.resting = restingTails{}
-	for _, l := range s.allLogs() {
-		l.mu.Lock()
-		l.dropIdleViews()
-		l.dropIdleChunk()
-		promising = promising || l.stirred && len(l.segments) > 0 || len(l.deadBlobs) > 0
-		cursor, moved := l.cursor.seq, l.cursor.seq-l.lastCursor
-		l.lastCursor, l.resting = cursor, moved == 0
-		s.resting.note(l)
-		l.mu.Unlock()
-		if s.cfg.CPUs > 0 {
-			s.compression.noteCold(l, cursor, moved)
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return promising || len(s.tombstones)+len(s.paths) > 0
-}
-
 func (s *Store) allLogs() []*Log {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.AppendSeq(make([]*Log, 0, len(s.logs)), maps.Values(s.logs))
-}
-
-func (s *Store) kick() {
-	select {
-	case s.kicks <- struct{}{}:
-	default:
-	}
-}
-
-func (s *Store) spillSoon(l *Log) {
-	s.mu.Lock()
-	s.due = append(s.due, l)
-	s.mu.Unlock()
-	s.kick()
 }
 
 func (s *Store) forget(l *Log, gone func()) {
@@ -304,16 +225,6 @@ func (s *Store) forget(l *Log, gone func()) {
 	delete(s.logs, l.id)
 	if l.durable || l.onDisk {
 		s.tombstones = append(s.tombstones, tombstone{l, gone})
-	}
-}
-
-// pause waits for a while, and reports false if the store is stopping.
-func (s *Store) pause(delay time.Duration) bool {
-	select {
-	case <-time.After(delay):
-		return true
-	case <-s.stopping:
-		return false
 	}
 }
 
@@ -338,9 +249,6 @@ func (s *Store) Written() uint64 { return s.journal.Written() }
 
 // Synced is the newest journal batch that is safe on disk.
 func (s *Store) Synced() uint64 { return s.journal.Synced() }
-
-// Flush waits until all that has been appended and settled is safe on disk.
-func (s *Store) Flush() error { return s.journal.Flush() }
 
 // Congested reports whether publishers should wait for the disk to catch up, or
 // for space on it.

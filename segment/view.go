@@ -4,7 +4,6 @@ import (
 	"container/list"
 	"errors"
 	"io/fs"
-	"runtime/debug"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -154,22 +153,4 @@ func (v *view) endByChecksum(offset, limit int) int {
 		_, _ = sum.Write(data[end : end+1])
 	}
 	return limit
-}
-
-// guard calls read, which touches a mapping, and cuts it short if that faults:
-// the file has been truncated, or the disk cannot read it. It reports whether
-// read has finished.
-func guard(read func()) (finished bool) {
-	defer endGuard(debug.SetPanicOnFault(true))
-	read()
-	return true
-}
-
-func endGuard(before bool) {
-	debug.SetPanicOnFault(before)
-	if p := recover(); p != nil {
-		if _, fault := p.(interface{ Addr() uintptr }); !fault {
-			panic(p)
-		}
-	}
 }
