@@ -122,7 +122,7 @@ func (c *contest) changes(brokers pair, size string) {
 			return costOf(broker, func() int {
 				for range count {
 					answer := c.api(broker, "POST", "queues/%2F/q/get", `{"count":1,"ackmode":"ack_requeue_false","encoding":"auto"}`)
-					holds(answer, fmt.Sprintf(`"payload_bytes":%d,`, bodyBytes), 1)
+					holds(answer, payload, 1)
 				}
 				return count
 			})
