@@ -17,7 +17,9 @@ func (b *bench) rest() {
 		broker := b.leveret()
 		b.api(broker, "POST", "definitions/%2F", definitionsOf(count, count))
 		for _, queue := range queueNames(count) {
-			b.connectBeating(broker, interval).call(&codec.BasicConsume{Queue: []byte(queue)}, &codec.BasicConsumeOk{})
+			l := b.connectBeating(broker, interval)
+			l.call(&codec.BasicConsume{Queue: []byte(queue)}, &codec.BasicConsumeOk{})
+			check(l.socket.SetDeadline(time.Time{}))
 		}
 		// Each client beats twice in the interval, and no two together, which is the dearest way.
 		round, heartbeat := interval/2, codec.AppendHeartbeat(nil)
