@@ -144,6 +144,9 @@ type bindingEntry struct {
 type object[T any] struct{ value T }
 
 func (o object[T]) MarshalJSON() ([]byte, error) {
+	if t, ok := any(&o.value).(*table); ok && len(*t) == 0 { // as most arguments are
+		return []byte("{}"), nil
+	}
 	return json.Marshal(o.value, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 

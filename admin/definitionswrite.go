@@ -29,7 +29,7 @@ func writeDefinitions(d *broker.Definitions, vhost string) ([]byte, error) {
 		return nil, err
 	}
 	f.addTopology(d, in)
-	return json.Marshal(f, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	return json.Marshal(f, json.Deterministic(true), jsontext.AllowInvalidUTF8(true), jsontext.EscapeForHTML(true), jsontext.EscapeForJS(true))
 }
 
 func metadataOf(v broker.VHostSpec) metadataEntry {

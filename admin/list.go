@@ -180,13 +180,13 @@ func (s shape[T]) list(r *request, gather func(*selection) ([]T, error)) (reply,
 		return found(stream(items, form)), nil
 	}
 	if r.endBulk(); sel.page == 0 {
-		return found(shaped{formsOf(items, form)}), nil
+		return found(shaped(formsOf(items, form))), nil
 	} else if sel.page > max(sel.pages(), 1) {
 		return reply{}, &refusal{http.StatusBadRequest, "page_out_of_range",
 			fmt.Sprintf("Page out of range, page: %d page size: %d, len: %d", sel.page, sel.pageSize, sel.filtered)}
 	}
 	return found(dict{
-		"items": formsOf(items, form), "item_count": len(items), "filtered_count": sel.filtered, "total_count": sel.total,
+		"items": shaped(formsOf(items, form)), "item_count": len(items), "filtered_count": sel.filtered, "total_count": sel.total,
 		"page": sel.page, "page_size": sel.pageSize, "page_count": sel.pages(),
 	}), nil
 }
@@ -204,9 +204,12 @@ func stream[T any](items []T, form func(T) dict) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		out, before := bufio.NewWriterSize(w, 64<<10), byte('[')
-		encoder := json.NewEncoder(out)
 		for _, item := range items {
-			if out.WriteByte(before) != nil || encoder.Encode(form(item)) != nil {
+			text, err := appendJSON(append(out.AvailableBuffer(), before), form(item))
+			if err == nil {
+				_, err = out.Write(text)
+			}
+			if err != nil {
 				return // the client has gone
 			}
 			before = ','

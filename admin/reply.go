@@ -1,9 +1,6 @@
 package admin
 
-import (
-	"encoding/json"
-	"net/http"
-)
+import "net/http"
 
 // A reply is a status and a body, which is sent as JSON unless it is nil or an
 // http.Handler. That writes the whole response itself, and is no longer lent the broker.
@@ -44,7 +41,7 @@ func (r reply) write(w http.ResponseWriter, hr *http.Request) {
 		w.WriteHeader(r.status)
 		return
 	}
-	text, err := json.Marshal(r.body)
+	text, err := appendJSON(nil, r.body)
 	if err != nil {
 		explain(err).write(w, hr)
 		return

@@ -8,15 +8,13 @@ import (
 )
 
 // shaped is a list whose paging, order and columns have been seen to.
-type shaped struct{ list any }
-
-// MarshalJSON implements json.Marshaler.
-func (s shaped) MarshalJSON() ([]byte, error) { return json.Marshal(s.list) }
+type shaped []dict
 
 // reshape gives paging, filters, sorting and columns to a list that has no shape,
 // by way of its JSON. That does for those that are short, such as users.
 func (r *request) reshape(answer reply) (reply, error) {
-	if reflect.ValueOf(answer.body).Kind() != reflect.Slice || !slices.ContainsFunc([]string{"page", "sort", "sort_reverse", "columns"}, r.query.Has) {
+	if _, done := answer.body.(shaped); done || reflect.ValueOf(answer.body).Kind() != reflect.Slice ||
+		!slices.ContainsFunc([]string{"page", "sort", "sort_reverse", "columns"}, r.query.Has) {
 		return answer, nil
 	}
 	text, err := json.Marshal(answer.body)

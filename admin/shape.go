@@ -80,7 +80,7 @@ func (s shape[T]) form(columns []string) func(T) dict {
 		kept = append(kept, strings.Split(column, "."))
 	}
 	return func(item T) dict {
-		whole := make(dict)
+		whole := make(dict, len(getters)/2) // the rest are nested, or left out
 		for i, get := range getters {
 			put(whole, paths[i], get(item))
 		}
