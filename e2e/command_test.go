@@ -77,6 +77,14 @@ func TestReadyLineNamesAListeningHTTPAddress(t *testing.T) {
 	must(t, socket.Close())
 }
 
+func TestMachineWithMoreCPUsThanLoopsNeedsNoSetting(t *testing.T) {
+	t.Parallel()
+	b := newBroker(t)
+	b.env = []string{"GOMAXPROCS=257"}
+	b.start()
+	equal[any](t, "loops", b.logged("ready")[0]["loops"], 256.0)
+}
+
 func TestBadSettingIsNamedInOneLine(t *testing.T) {
 	t.Parallel()
 	leveretOnly(t)

@@ -21,7 +21,7 @@ func serve(ctx context.Context, inv invocation, logs io.Writer) error {
 	for _, warning := range inv.warnings {
 		cfg.Logger.Warn("ignoring an environment variable", "reason", warning)
 	}
-	cfg.Loops = process.Dedicate(cfg.Loops)
+	cfg.Loops = min(process.Dedicate(cfg.Loops), leveret.MaxLoops)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()

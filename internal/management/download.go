@@ -3,6 +3,7 @@ package management
 import (
 	"context"
 	"io"
+	"math"
 	"net/http"
 	"time"
 )
@@ -14,7 +15,9 @@ const maxRefusalBytes = 1 << 20
 // timeout is for each read, since the whole may take hours.
 func (c *Client) Download(ctx context.Context, path string, use func(io.Reader) error) error {
 	client, limit := *c.http, c.http.Timeout
-	client.Timeout = 0
+	if client.Timeout = 0; limit <= 0 { // which to an http.Client is no limit
+		limit = math.MaxInt64
+	}
 	watched, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	watchdog := time.AfterFunc(limit, func() { cancel(context.DeadlineExceeded) })
