@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/url"
 	"slices"
@@ -35,7 +34,7 @@ type Broker struct {
 
 	failOnce sync.Once
 	failed   chan struct{}
-	failure  error
+	failure  error // set before failed is closed
 }
 
 // Start recovers the data directory, and returns when clients can connect. The
@@ -81,7 +80,9 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 		return err
 	}
 
-	if front.Broker, err = b.openCore(cfg, definitions); err != nil {
+	core := cfg.core(b.fail)
+	core.Definitions = definitions
+	if front.Broker, err = broker.Open(core); err != nil {
 		return err
 	}
 	b.stops = append(b.stops, front.Broker.Close)
@@ -100,53 +101,6 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 	cfg.Logger.Info("ready", "amqp", addrText(b.addr), "amqps", addrText(b.tlsAddr), "http", addrText(b.httpAddr), "metrics", addrText(b.metricsAddr),
 		"data_dir", cfg.DataDir, "version", Version(), "loops", cfg.Loops, "memory_budget", cfg.MemoryBudget, "took", time.Since(began))
 	return nil
-}
-
-func (b *Broker) openCore(cfg Config, definitions *broker.Definitions) (*broker.Broker, error) {
-	core := cfg.core(b.fail)
-	core.Definitions = definitions
-	return broker.Open(core)
-}
-
-// serve opens the AMQP listeners, and starts the server on them.
-func (b *Broker) serve(ctx context.Context, cfg Config, front server.Config) (err error) {
-	if cfg.Listen != Off {
-		if front.Listener, err = listen(ctx, "AMQP", cfg.Listen); err != nil {
-			return err
-		}
-		b.addr = front.Listener.Addr()
-	}
-	if cfg.TLS.Listen != "" {
-		if front.TLSListener, err = listen(ctx, "TLS", cfg.TLS.Listen); err != nil {
-			if front.Listener != nil {
-				_ = front.Listener.Close()
-			}
-			return err
-		}
-		b.tlsAddr = front.TLSListener.Addr()
-	}
-	running, err := server.Start(front)
-	if err == nil {
-		b.stops, b.node.Full, b.node.LoopsBusy = append(b.stops, running.Close), running.Full, running.LoopsBusy
-	}
-	return err
-}
-
-func addrText(addr net.Addr) string {
-	if addr == nil {
-		return ""
-	}
-	return addr.String()
-}
-
-func listen(ctx context.Context, protocol, address string) (net.Listener, error) {
-	var config net.ListenConfig
-	config.SetMultipathTCP(false) // the loops use the socket as plain TCP
-	listener, err := config.Listen(ctx, "tcp", address)
-	if failure, ok := errors.AsType[*net.OpError](err); ok {
-		return nil, fmt.Errorf("cannot listen for %s on %s: %w", protocol, address, failure.Err)
-	}
-	return listener, err
 }
 
 // Addr is the address on which the broker speaks AMQP, or nil if that is Off.

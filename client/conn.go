@@ -24,6 +24,9 @@ type Conn struct {
 	close           func() error
 	handlersTimeout time.Duration
 
+	// mu guards all that changes in the Conn and its links, lanes, channels,
+	// subscriptions and confirmations. Nothing waits, does I/O or calls the program
+	// under it.
 	mu         sync.Mutex
 	changed    chan struct{} // closed at the next change that anybody may wait for; nil if nobody does
 	link       *link         // nil while it reconnects

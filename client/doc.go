@@ -16,7 +16,3 @@
 // publish it again, with the same [Message.ID], and let consumers drop repeats.
 // A delivery from a lost connection cannot be settled, and comes again.
 package client
-
-// Conn.mu guards all that changes in a Conn, its links, lanes, channels,
-// subscriptions and confirmations. Nothing waits, does I/O or calls the program
-// under it.

@@ -1,8 +1,6 @@
 package client
 
-import (
-	"github.com/leveretmq/leveret/codec/native"
-)
+import "github.com/leveretmq/leveret/codec/native"
 
 // topology is what a Conn has declared and not deleted.
 type topology struct {
@@ -76,6 +74,9 @@ func (t *topology) forgetQueue(name string) {
 func (t *topology) forgetExchange(name string) {
 	delete(t.exchanges, name)
 	for _, bindings := range t.bindings {
+		if t.bound[name] == 0 {
+			return
+		}
 		for _, b := range bindings {
 			if string(b.Exchange) == name {
 				t.unbind(b)

@@ -3,12 +3,12 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
 	"slices"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 const (
@@ -17,22 +17,10 @@ const (
 	holdEvery = 1000
 )
 
-// diskUse adds up the sizes of the files in the data directory.
-func (b *broker) diskUse() (total int) {
+func (b *broker) diskUse() int64 {
 	b.t.Helper()
-	must(b.t, filepath.WalkDir(b.dir, func(_ string, entry fs.DirEntry, err error) error {
-		var info fs.FileInfo
-		if err == nil {
-			info, err = entry.Info()
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			return nil // the broker has just removed it
-		}
-		if err == nil {
-			total += int(info.Size())
-		}
-		return err
-	}))
+	total, err := rig.DiskBytesIn(b.dir)
+	must(b.t, err)
 	return total
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret/codec"
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 // memoryBound is four times the budget of smallLimits, which leaves room for
@@ -36,7 +37,7 @@ func (b *broker) watchMemoryUpTo(bound int) {
 	go func() {
 		highest := 0
 		for tick := time.Tick(pollInterval); b.t.Context().Err() == nil; <-tick {
-			use, err := anonymousBytes(pid)
+			use, err := rig.HeapBytes(pid)
 			if err != nil {
 				break // the process has ended, or the platform does not tell
 			}

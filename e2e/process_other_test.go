@@ -2,11 +2,6 @@
 
 package e2e
 
-import (
-	"errors"
-	"syscall"
-)
+import "syscall"
 
 func dieWithParent() *syscall.SysProcAttr { return nil }
-
-func anonymousBytes(int) (int, error) { return 0, errors.ErrUnsupported }

@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -12,6 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/leveretmq/leveret/internal/rig"
 	"github.com/leveretmq/leveret/loadgen"
 )
 
@@ -182,11 +181,9 @@ func (s *soak) watch(length time.Duration) {
 	pid, interval := s.cmd.Process.Pid, max(s.tide/40, 50*time.Millisecond)
 	for end := time.Now().Add(length); ; {
 		time.Sleep(min(time.Until(end), interval))
-		memory, _ := anonymousBytes(pid)
-		descriptors, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", pid))
-		mappings, _ := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
+		use, _ := rig.UsageOf(pid)
 		s.samples = append(s.samples, sample{
-			float64(memory) / mib, float64(len(descriptors)), float64(bytes.Count(mappings, []byte("\n"))), float64(s.diskUse()) / mib,
+			float64(use.HeapBytes) / mib, float64(use.Descriptors), float64(use.Mappings), float64(s.diskUse()) / mib,
 		})
 		if !time.Now().Before(end) {
 			return

@@ -12,11 +12,6 @@ import (
 	"github.com/leveretmq/leveret/internal/cli"
 )
 
-const (
-	exitFailure = cli.ExitFailure
-	exitUsage   = cli.ExitUsage
-)
-
 func main() {
 	// The handler stays until the process ends, so that a repeated signal
 	// cannot cut a clean stop short.
@@ -29,7 +24,7 @@ func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) 
 	inv, err := parse(args, environ)
 	if err != nil {
 		report(stderr, err)
-		return exitUsage
+		return cli.ExitUsage
 	}
 	if inv.parsed.Command() == "serve" {
 		err = serve(ctx, inv, stderr)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret"
+	"github.com/leveretmq/leveret/internal/cli"
 )
 
 func serveArgs(t *testing.T, listen string) []string {
@@ -69,7 +70,7 @@ func TestTakenPortIsNamed(t *testing.T) {
 	defer taken.Close()
 	var stderr strings.Builder
 	code := run(t.Context(), serveArgs(t, taken.Addr().String()), nil, io.Discard, &stderr)
-	if code != exitFailure || !strings.Contains(stderr.String(), taken.Addr().String()) {
+	if code != cli.ExitFailure || !strings.Contains(stderr.String(), taken.Addr().String()) {
 		t.Errorf("exit %d, stderr %q", code, &stderr)
 	}
 }

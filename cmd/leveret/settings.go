@@ -73,80 +73,27 @@ func (s *settings) config(logs io.Writer) leveret.Config {
 		handler = slog.NewJSONHandler(logs, options)
 	}
 	return leveret.Config{
-		DataDir:      string(s.DataDir),
-		Listen:       cmp.Or(string(s.Listen), leveret.Off),
-		HTTPListen:   string(s.HTTPListen),
-		VHosts:       s.VHosts,
-		Loops:        int(s.Loops),
-		MemoryBudget: int64(s.MemoryBudget),
-		JournalLimit: int64(s.JournalLimit),
-		GCMinRecords: int(s.GCMinRecords),
-		GCDeadRatio:  float64(s.GCDeadRatio),
-		Logger:       slog.New(handler),
-
-		DiskFloor: int64(s.DiskFloor), ConfirmBeforeSync: s.ConfirmAfter == "write", NoCompression: s.Compression == leveret.Off,
-		MetricsListen: string(s.MetricsListen),
-		FirstUser:     s.FirstUser, FirstPassword: s.FirstPassword,
-		Definitions: s.Definitions, SkipUnsupported: s.DefinitionsSkipUnsupported,
+		DataDir:           string(s.DataDir),
+		Listen:            cmp.Or(string(s.Listen), leveret.Off),
+		HTTPListen:        string(s.HTTPListen),
+		MetricsListen:     string(s.MetricsListen),
+		VHosts:            s.VHosts,
+		FirstUser:         s.FirstUser,
+		FirstPassword:     s.FirstPassword,
+		Definitions:       s.Definitions,
+		SkipUnsupported:   s.DefinitionsSkipUnsupported,
+		Loops:             int(s.Loops),
+		MemoryBudget:      int64(s.MemoryBudget),
+		JournalLimit:      int64(s.JournalLimit),
+		DiskFloor:         int64(s.DiskFloor),
+		ConfirmBeforeSync: s.ConfirmAfter == "write",
+		NoCompression:     s.Compression == leveret.Off,
+		GCMinRecords:      int(s.GCMinRecords),
+		GCDeadRatio:       float64(s.GCDeadRatio),
+		Logger:            slog.New(handler),
 		TLS: leveret.TLSConfig{
 			Listen: string(s.TLSListen), HTTP: s.TLSHTTP, CertFile: s.TLSCert, KeyFile: s.TLSKey,
 			ClientCAFile: s.TLSClientCA, RequireClientCert: s.TLSClientCert == "required", LoginFrom: s.TLSLoginFrom,
 		},
 	}
-}
-
-// An invocation is a command with its settings gathered from every source.
-type invocation struct {
-	parsed   *kong.Context
-	settings settings
-	warnings []string // about variables that were ignored
-}
-
-// fields holds a pointer to each field of a settings struct, by flag name.
-type fields map[string]any
-
-// parse resolves the settings: flags win over variables, variables over the
-// file, and the file over defaults. A bad value is an error even if it loses.
-func parse(args, environ []string) (invocation, error) {
-	var cli commands
-	parser, err := kong.New(&cli, defaults, kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Name("leveret"), kong.Description("Leveret is an AMQP 0-9-1 message broker."))
-	if err != nil {
-		return invocation{}, err
-	}
-	parsed, err := parser.Parse(args)
-	if err != nil {
-		return invocation{}, err
-	}
-	if parsed.Command() != "serve" {
-		return invocation{parsed: parsed}, nil
-	}
-
-	// Kong's own sources would rank the file above variables, take an empty
-	// variable for a value, and blame the flag for a mistake in the file.
-	targets := make(fields)
-	for _, flag := range parsed.Selected().Flags {
-		targets[flag.Name] = flag.Target.Addr().Interface()
-	}
-	variables := readVariables(environ)
-	if path := cmp.Or(cli.Serve.Config, variables[variableName(configFlag)]); path != "" {
-		if err := applyFile(targets, path); err != nil {
-			return invocation{}, err
-		}
-	}
-	warnings, err := applyVariables(targets, variables)
-	if err != nil {
-		return invocation{}, err
-	}
-	// Put the flags that were given back on top.
-	if _, err := parsed.Apply(); err != nil {
-		return invocation{}, err
-	}
-	if err := cli.Serve.readPasswordFile(); err != nil {
-		return invocation{}, err
-	}
-	if err := cli.Serve.config(io.Discard).Validate(); err != nil {
-		return invocation{}, err
-	}
-	return invocation{parsed: parsed, settings: cli.Serve, warnings: warnings}, nil
 }

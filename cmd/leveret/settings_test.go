@@ -235,7 +235,7 @@ func TestMistakesAreNamedOnOneLine(t *testing.T) {
 			var stdout, stderr strings.Builder
 			code := run(t.Context(), args, environ, &stdout, &stderr)
 			got := stderr.String()
-			if code != exitUsage || stdout.Len() != 0 || strings.Count(got, "\n") != 1 || !strings.Contains(got, want) {
+			if code != cli.ExitUsage || stdout.Len() != 0 || strings.Count(got, "\n") != 1 || !strings.Contains(got, want) {
 				t.Errorf("exit %d, stdout %q, stderr %q", code, &stdout, got)
 			}
 		})

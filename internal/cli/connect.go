@@ -60,7 +60,7 @@ func (c *connection) change(ctx context.Context, p *Process, what string, apply 
 	if c.JSON {
 		return printJSON(p.Stdout, map[string]string{"done": what})
 	}
-	_, err = fmt.Fprintln(p.Stdout, "Done:", Printable(what))
+	_, err = fmt.Fprintln(p.Stdout, "Done:", printable(what))
 	return err
 }
 

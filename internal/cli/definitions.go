@@ -118,7 +118,7 @@ func printChanges(w io.Writer, changes management.Changes, dryRun bool) {
 	if replaced := byKind(changes.Updated); replaced != "" {
 		line += " Replaced: " + replaced + "."
 	}
-	fmt.Fprintln(w, Printable(line))
+	fmt.Fprintln(w, printable(line))
 }
 
 func byKind(counts map[string]int) string {

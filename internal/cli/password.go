@@ -35,7 +35,7 @@ func (p *Process) prompt(ctx context.Context, fd int, question string) (string, 
 	}
 	// An abandoned read would leave the echo off.
 	defer func() { _ = term.Restore(fd, state) }()
-	fmt.Fprint(p.Stderr, Printable(question), ": ")
+	fmt.Fprint(p.Stderr, printable(question), ": ")
 	defer fmt.Fprintln(p.Stderr)
 	typed, err := interruptibly(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 	return string(typed), err

@@ -16,9 +16,9 @@ import (
 	"unicode/utf8"
 )
 
-// Printable writes as escapes whatever a terminal would act on and not show:
+// printable writes as escapes whatever a terminal would act on and not show:
 // control characters, changes of direction, and bytes that are not UTF-8.
-func Printable(text string) string {
+func printable(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
@@ -40,10 +40,10 @@ func Describe(err error) string {
 	if errors.Is(err, context.Canceled) {
 		return "interrupted"
 	}
-	return Printable(urlPassword.ReplaceAllString(strings.ReplaceAll(err.Error(), "\n", "; "), "$1:***@"))
+	return printable(urlPassword.ReplaceAllString(strings.ReplaceAll(err.Error(), "\n", "; "), "$1:***@"))
 }
 
-// encodeJSON returns JSON that is safe to show, as Printable's text is.
+// encodeJSON returns JSON that is safe to show, as printable's text is.
 func encodeJSON(value any, indent string) ([]byte, error) {
 	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
@@ -79,7 +79,7 @@ func printRows(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, text := range row {
-			row[i] = Printable(text)
+			row[i] = printable(text)
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
@@ -93,7 +93,7 @@ func printList(w io.Writer, heading string, sentences []string) {
 		fmt.Fprintln(w, heading+":")
 	}
 	for _, sentence := range sentences {
-		fmt.Fprintln(w, "  -", Printable(sentence))
+		fmt.Fprintln(w, "  -", printable(sentence))
 	}
 }
 

@@ -45,7 +45,7 @@ func showProgress(w io.Writer, progress *migrate.Progress) (stop func()) {
 				if isTerminal {
 					fmt.Fprint(w, clearLine)
 				}
-				fmt.Fprintln(w, Printable(warning))
+				fmt.Fprintln(w, printable(warning))
 			}
 			line := progressLine(progress, isTerminal)
 			if isTerminal {

@@ -47,6 +47,7 @@ func ParseAddress(text string) (Address, error) {
 
 func (a Address) String() string { return net.JoinHostPort(a.host, a.port) }
 
+// A broker is a Side, and what the migration has learnt of it.
 type broker struct {
 	Side
 	role  string // source or target
@@ -56,7 +57,7 @@ type broker struct {
 	overview management.Overview
 	tags     []string // of the user that migrates
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards verified
 	verified bool
 	refused  sync.Map // the *obstacle of each virtual host that refused a login
 }
@@ -118,19 +119,4 @@ func (b *broker) verify(ctx context.Context, l *link) error {
 	}
 	b.verified = true
 	return l.call(ctx, &codec.QueueDelete{Queue: []byte(name)}, &codec.QueueDeleteOk{})
-}
-
-// paths returns the path of a collection in each virtual host that migrates.
-func (m *migration) paths(collection string) (paths []string) {
-	if len(m.VHosts) == 0 {
-		return []string{collection}
-	}
-	for _, vhost := range slices.Compact(slices.Sorted(slices.Values(m.VHosts))) {
-		paths = append(paths, management.Path(collection, vhost))
-	}
-	return paths
-}
-
-func (m *migration) migrates(vhost string) bool {
-	return len(m.VHosts) == 0 || slices.Contains(m.VHosts, vhost)
 }

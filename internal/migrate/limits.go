@@ -32,10 +32,6 @@ func limitFields(key string) []string {
 	return []string{"arguments.x-" + key, "effective_policy_definition." + key}
 }
 
-func (q *queue) singleActive() bool {
-	return q.listed.Field("arguments.x-single-active-consumer") == true
-}
-
 // checkSource returns the obstacle that keeps a queue's messages from being taken, if any.
 func (m *migration) checkSource(ctx context.Context, q *queue) error {
 	if q.quorum() && q.singleActive() && q.consumers > 0 {

@@ -11,10 +11,13 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/leveretmq/leveret/internal/management"
 )
 
 const (
@@ -55,6 +58,7 @@ type migration struct {
 	// policy that limits a queue's length.
 	policiesLag bool
 
+	// mu guards these maps while the workers run, which is within a call of each.
 	mu        sync.Mutex
 	moved     map[queueID]int64
 	obstacles map[queueID]*obstacle  // the last that each queue met
@@ -201,6 +205,21 @@ func (m *migration) each(ctx context.Context, queues []*queue, work func(*worker
 		})
 	}
 	return group.Wait()
+}
+
+// paths returns the path of a collection in each virtual host that migrates.
+func (m *migration) paths(collection string) (paths []string) {
+	if len(m.VHosts) == 0 {
+		return []string{collection}
+	}
+	for _, vhost := range slices.Compact(slices.Sorted(slices.Values(m.VHosts))) {
+		paths = append(paths, management.Path(collection, vhost))
+	}
+	return paths
+}
+
+func (m *migration) migrates(vhost string) bool {
+	return len(m.VHosts) == 0 || slices.Contains(m.VHosts, vhost)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

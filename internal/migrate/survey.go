@@ -32,6 +32,10 @@ func (q *queue) exclusive() bool { return q.listed["exclusive"] == true }
 // reachable reports whether a consumer can take the queue's messages away.
 func (q *queue) reachable() bool { return !q.exclusive() && (q.quorum() || q.kind() == "classic") }
 
+func (q *queue) singleActive() bool {
+	return q.listed.Field("arguments.x-single-active-consumer") == true
+}
+
 func (q *queue) unacked() int64 {
 	n, _ := q.listed.Int("messages_unacknowledged")
 	return n

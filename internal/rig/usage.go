@@ -18,22 +18,36 @@ type Usage struct {
 }
 
 // Usage looks at the broker's process.
-func (b *Broker) Usage() (u Usage, err error) {
-	proc := fmt.Sprint("/proc/", b.PID)
-	status, statusErr := os.ReadFile(proc + "/status")
+func (b *Broker) Usage() (Usage, error) { return UsageOf(b.PID) }
+
+// UsageOf looks at any process.
+func UsageOf(pid int) (Usage, error) {
+	proc := fmt.Sprint("/proc/", pid)
+	heap, heapErr := HeapBytes(pid)
 	maps, mapsErr := os.ReadFile(proc + "/maps")
 	descriptors, err := os.ReadDir(proc + "/fd")
-	if err := errors.Join(statusErr, mapsErr, err); err != nil {
-		return u, err
+	return Usage{heap, len(descriptors), bytes.Count(maps, []byte("\n"))}, errors.Join(heapErr, mapsErr, err)
+}
+
+// HeapBytes is that part of a process's Usage, which is cheap enough to poll.
+func HeapBytes(pid int) (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
 	}
 	_, value, _ := strings.Cut(string(status), "RssAnon:")
-	_, err = fmt.Sscan(value, &u.HeapBytes)
-	return Usage{u.HeapBytes << 10, len(descriptors), bytes.Count(maps, []byte("\n"))}, err
+	var sizeKiB int
+	_, err = fmt.Sscan(value, &sizeKiB)
+	return sizeKiB << 10, err
 }
 
 // EachFile visits the files in the broker's data directory, which may be in use.
 func (b *Broker) EachFile(visit func(path string, size int64) error) error {
-	return filepath.WalkDir(b.DataDir(), func(path string, entry fs.DirEntry, err error) error {
+	return eachFile(b.DataDir(), visit)
+}
+
+func eachFile(dir string, visit func(path string, size int64) error) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil && !entry.IsDir() {
 			if info, err = entry.Info(); err == nil {
@@ -47,9 +61,12 @@ func (b *Broker) EachFile(visit func(path string, size int64) error) error {
 	})
 }
 
-// DiskBytes adds up the sizes of those files.
-func (b *Broker) DiskBytes() (total int64, err error) {
-	err = b.EachFile(func(_ string, size int64) error {
+// DiskBytes adds up the sizes of the broker's files.
+func (b *Broker) DiskBytes() (int64, error) { return DiskBytesIn(b.DataDir()) }
+
+// DiskBytesIn does so for any data directory.
+func DiskBytesIn(dir string) (total int64, err error) {
+	err = eachFile(dir, func(_ string, size int64) error {
 		total += size
 		return nil
 	})

@@ -3,12 +3,56 @@ package leveret
 import (
 	"context"
 	"crypto/tls"
+	"errors"
+	"fmt"
 	"net"
 	"time"
 
 	"github.com/leveretmq/leveret/admin"
+	"github.com/leveretmq/leveret/server"
 	"github.com/leveretmq/leveret/server/amqp"
 )
+
+// serve opens the AMQP listeners, and starts the server on them.
+func (b *Broker) serve(ctx context.Context, cfg Config, front server.Config) (err error) {
+	if cfg.Listen != Off {
+		if front.Listener, err = listen(ctx, "AMQP", cfg.Listen); err != nil {
+			return err
+		}
+		b.addr = front.Listener.Addr()
+	}
+	if cfg.TLS.Listen != "" {
+		if front.TLSListener, err = listen(ctx, "TLS", cfg.TLS.Listen); err != nil {
+			if front.Listener != nil {
+				_ = front.Listener.Close()
+			}
+			return err
+		}
+		b.tlsAddr = front.TLSListener.Addr()
+	}
+	running, err := server.Start(front)
+	if err == nil {
+		b.stops, b.node.Full, b.node.LoopsBusy = append(b.stops, running.Close), running.Full, running.LoopsBusy
+	}
+	return err
+}
+
+func addrText(addr net.Addr) string {
+	if addr == nil {
+		return ""
+	}
+	return addr.String()
+}
+
+func listen(ctx context.Context, protocol, address string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // the loops use the socket as plain TCP
+	listener, err := config.Listen(ctx, "tcp", address)
+	if failure, ok := errors.AsType[*net.OpError](err); ok {
+		return nil, fmt.Errorf("cannot listen for %s on %s: %w", protocol, address, failure.Err)
+	}
+	return listener, err
+}
 
 // startSites opens those of the listeners for HTTP that are asked for.
 func (b *Broker) startSites(ctx context.Context, cfg Config) (sites []*admin.Server, _ error) {
@@ -70,6 +114,7 @@ func (b *Broker) noteListener(protocol string, addr net.Addr, secure *tls.Config
 	b.node.Listeners = append(b.node.Listeners, l)
 }
 
+// describe completes what the API says of the process.
 func (b *Broker) describe(cfg Config, secure *tls.Config, began time.Time) {
 	b.noteListener("amqp", b.addr, nil)
 	b.noteListener("amqp/ssl", b.tlsAddr, secure)
