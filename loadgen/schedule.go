@@ -47,7 +47,14 @@ func (e *engine) begin() {
 		}
 	}
 	e.timeline = newTimeline(e.workload)
+	e.resetLatencies() // It touches their pages, whose faults would make messages late.
 	e.clock, e.phase = clock{time.Now()}, WarmingUp
+}
+
+func (e *engine) resetLatencies() {
+	for _, r := range []*latencyRecorder{&e.latency, &e.confirmLatency, &e.sendLag, &e.ownLag} {
+		r.reset()
+	}
 }
 
 // check does what has come due by now, and sets the time of the next check.
@@ -75,9 +82,7 @@ func (e *engine) advance(now time.Duration) (err error) {
 			return nil
 		}
 		e.phase = Measuring
-		for _, r := range []*latencyRecorder{&e.latency, &e.confirmLatency, &e.sendLag, &e.ownLag} {
-			r.reset()
-		}
+		e.resetLatencies()
 		if e.windowStart, err = e.takeReading(); err != nil {
 			return err
 		}

@@ -28,6 +28,9 @@ const (
 	// pairTimeout is how long a connection has for its hello, and then for its partner's.
 	pairTimeout = time.Minute
 	bufferBytes = 256 << 10
+	// trickleBytes is the read from which a stream gains more by prompt TCP
+	// acknowledgements than a message loses.
+	trickleBytes = 16 << 10
 )
 
 // Hello is the first bytes of a connection, which the relay does not pass on.
@@ -80,14 +83,31 @@ func (l *lobby) serve(ctx context.Context, conn *net.TCPConn) {
 	if _, err := io.ReadFull(conn, hello); err != nil || string(hello[:len(greeting)]) != greeting {
 		return
 	}
-	if cmp.Or(conn.SetReadDeadline(time.Time{}), setBlocking(conn)) != nil {
+	raw, err := conn.SyscallConn()
+	if err != nil || cmp.Or(conn.SetReadDeadline(time.Time{}), setBlocking(raw)) != nil {
 		return
 	}
 	if partner := l.meet(ctx, string(hello), conn); partner != nil {
-		// The wrappers keep io from splicing, which a broker could not do.
-		_, _ = io.CopyBuffer(struct{ io.Writer }{partner}, struct{ io.Reader }{conn}, make([]byte, bufferBytes))
+		pass(partner, conn, raw)
 		hangUp(partner)
 		hangUp(conn)
+	}
+}
+
+// pass copies until a read or a write fails. raw is the socket of from.
+func pass(to, from *net.TCPConn, raw syscall.RawConn) {
+	buffer := make([]byte, bufferBytes)
+	for {
+		n, err := from.Read(buffer)
+		if err == nil {
+			_, err = to.Write(buffer[:n])
+		}
+		if err == nil && n < trickleBytes {
+			err = raw.Control(delayAcks)
+		}
+		if err != nil {
+			return
+		}
 	}
 }
 
@@ -127,13 +147,9 @@ func (l *lobby) meet(ctx context.Context, hello string, conn *net.TCPConn) *net.
 	}
 }
 
-// setBlocking makes a message cost one read and one write. Through the runtime's
-// poller it would also cost a read that fails, and a wait.
-func setBlocking(conn *net.TCPConn) error {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return err
-	}
+// setBlocking lets a read wait in the kernel. Through the runtime's poller,
+// a message would also cost a read that fails, and a wait.
+func setBlocking(raw syscall.RawConn) (err error) {
 	controlErr := raw.Control(func(fd uintptr) { err = syscall.SetNonblock(int(fd), false) })
 	return cmp.Or(controlErr, err)
 }
