@@ -90,6 +90,8 @@ func (e *engine) hangUp() {
 func (e *engine) run(ctx context.Context) error {
 	if e.clock.epoch.IsZero() {
 		e.begin()
+	} else {
+		e.resume(e.clock.now())
 	}
 	e.movedAt = e.clock.now()
 	if e.workload.Backlog > 0 && e.result.Backlog.Drain == 0 {

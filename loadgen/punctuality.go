@@ -28,6 +28,8 @@ type punctuality struct {
 
 	idle time.Duration // waiting, asleep or not
 	spun time.Duration // the part of idle that was not asleep
+	// waitedAt is when the loop last came to a wait.
+	waitedAt time.Duration
 }
 
 func newPunctuality() punctuality {
@@ -55,6 +57,7 @@ func (e *engine) departure(n uint64, now time.Duration) tick {
 // wait returns the sockets that are ready, or none once the loop has other work.
 func (e *engine) wait() (ready []readiness, err error) {
 	start := e.clock.now()
+	e.waitedAt = start
 	deadline := e.deadline(start)
 	if deadline <= start {
 		return e.poller.wait(start, start)
@@ -80,6 +83,12 @@ func (e *engine) wait() (ready []readiness, err error) {
 		e.heldUntil = now
 	}
 	return ready, err
+}
+
+// resume puts the time since the loop stopped down to the broker, which was restarting.
+func (p *punctuality) resume(now time.Duration) {
+	p.idle += now - p.waitedAt
+	p.heldUntil = now
 }
 
 // checkLag fails a run whose latencies would soon be too long to tell.

@@ -49,7 +49,8 @@ func TestABatchIsStampedWithTheTimesThatItsMessagesWereDue(t *testing.T) {
 func TestOnlyTheLagAfterAHoldIsLoadgensOwn(t *testing.T) {
 	e := pacedEngine(t)
 	const start = 429 * time.Second // Ticks wrap within the next second.
-	e.published, e.heldUntil = 429_000, start+998*time.Millisecond
+	e.published = 429_000
+	e.resume(start + 998*time.Millisecond)
 	if first := e.departure(1000, start+time.Second); first != tickAt(start) {
 		t.Errorf("the batch starts at tick %d", first)
 	}
