@@ -49,7 +49,7 @@ func runThroughRestart(t *testing.T, passing bool) (loadgen.Result, error) {
 	if !passing {
 		stall = 2 * time.Second
 	}
-	return loadgen.Run(t.Context(), "amqp://"+addr, w, loadgen.Options{StallTimeout: stall, Restarted: func(error) (string, error) {
+	return loadgen.Run(t.Context(), "amqp://"+addr, w, loadgen.Options{StallTimeout: stall, EndAtRestart: true, Restarted: func(error) (string, error) {
 		stopper.Wait()
 		_, addr := start(passing, func() {})
 		return addr, nil

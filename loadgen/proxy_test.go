@@ -74,7 +74,7 @@ func relay(client io.Writer, server io.Reader, tamper tamperer) {
 		c.frames = append(append(c.frames, raw...), rest...)
 		switch typ {
 		case codec.FrameMethod:
-			if c.id, _, _ = codec.SplitMethod(rest[:size]); c.id == codec.IDBasicDeliver {
+			if c.id, _, _ = codec.SplitMethod(rest[:size]); c.id == codec.IDBasicDeliver || c.id == codec.IDBasicGetOk {
 				continue
 			}
 		case codec.FrameHeader:
