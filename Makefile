@@ -94,9 +94,9 @@ generate:
 bench:
 	$(GO) test -run '^$$' -bench . ./benchmarks
 
-# For example: make bench-peers PEERS_FLAGS='--workloads small,durable --runs 5'
+# For example: make bench-peers PEERS_FLAGS='--groups core --workloads small,durable --repeats 5 -o core.json'
 bench-peers: build | $(RABBITMQ)
-	$(GO) run ./benchmarks/peers --leveret bin/leveret --loadgen bin/loadgen --rabbitmq $(RABBITMQ) $(PEERS_FLAGS)
+	bin/loadgen campaign full --format markdown --rabbitmq $(RABBITMQ) $(PEERS_FLAGS)
 
 # For example: make bench-footprint PARTS=deep,many SURVEY_FLAGS='--runs 5'
 bench-footprint: PARTS = backlog,idle,rest,deep,many,cold

@@ -1,26 +1,20 @@
 package main
 
 import (
-	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"math"
-	"os"
-	"strings"
 	"time"
 
-	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 
 	"github.com/leveretmq/leveret/loadgen"
 )
 
-// flags is the command line. A nil field leaves the preset's value alone.
+// flags shape a workload, on the command line and in a campaign's file. A nil
+// field leaves the preset's value alone.
 type flags struct {
 	Workload string `arg:"" optional:"" default:"small" help:"The preset to start from: ${presets}."`
-	URL      string `required:"" env:"LOADGEN_URL" placeholder:"URL" help:"The broker, as amqp://user:password@host:port/vhost, or amqps:// for TLS. With leveret:// or leverets://, messages go by Leveret's native protocol."`
-	CA       string `name:"ca" placeholder:"FILE" help:"PEM certificates to trust for TLS, instead of the system's."`
 
 	Size       *byteSize `group:"Publishing" placeholder:"BYTES" help:"Body size, such as 300 or 4KiB."`
 	Headers    *int      `group:"Publishing" placeholder:"N" help:"Headers on each message."`
@@ -63,32 +57,9 @@ type flags struct {
 	ConsumerChurn   *int           `group:"Churn" placeholder:"N" help:"Consumers that come and go without an ack each second, beside the load."`
 	ConnectionChurn *int           `group:"Churn" placeholder:"N" help:"Connection cycles each second, beside the load."`
 
-	Warmup       *time.Duration `group:"Length" xor:"warmup" placeholder:"1s" help:"Time to run before measuring."`
-	Duration     *time.Duration `group:"Length" xor:"duration" placeholder:"10s" help:"Time to measure."`
-	Messages     *int           `group:"Length" xor:"warmup,duration" placeholder:"N" help:"Publish this many messages and measure them all."`
-	StallTimeout time.Duration  `group:"Length" default:"${stall}" help:"Fail when messages are outstanding and nothing has moved for this long."`
-
-	BrokerPID int  `group:"Output" name:"broker-pid" placeholder:"PID" help:"Also report the CPU time of this local process (Linux)."`
-	JSON      bool `group:"Output" help:"Print the result as JSON."`
-	Quiet     bool `group:"Output" short:"q" help:"Show no progress."`
-}
-
-// parseFlags returns the flags and the valid workload that they describe. For
-// --help it prints to stdout and exits.
-func parseFlags(args []string, stdout io.Writer) (flags, loadgen.Workload, error) {
-	var names []string
-	for _, w := range loadgen.Presets() {
-		names = append(names, w.Name)
-	}
-	var f flags
-	parser := kong.Must(&f, kong.Name("loadgen"), kong.Writers(stdout, io.Discard),
-		kong.Description("Drive an AMQP 0-9-1 broker, measure it, and check every message."),
-		kong.Vars{"presets": strings.Join(names, ", "), "stall": loadgen.DefaultStallTimeout.String()})
-	if _, err := parser.Parse(args); err != nil {
-		return f, loadgen.Workload{}, err
-	}
-	w, err := f.workload()
-	return f, w, err
+	Warmup   *time.Duration `group:"Length" xor:"warmup" placeholder:"1s" help:"Time to run before measuring."`
+	Duration *time.Duration `group:"Length" xor:"duration" placeholder:"10s" help:"Time to measure."`
+	Messages *int           `group:"Length" xor:"warmup,duration" placeholder:"N" help:"Publish this many messages and measure them all."`
 }
 
 func (f flags) workload() (loadgen.Workload, error) {
@@ -152,26 +123,8 @@ func (f flags) workload() (loadgen.Workload, error) {
 		return w, errors.New("--messages must be at least the backlog")
 	case f.Messages != nil && w.Messages <= 0:
 		return w, errors.New("--messages must be positive")
-	case f.StallTimeout <= 0:
-		return w, errors.New("--stall-timeout must be positive")
 	}
 	return w, w.Validate()
-}
-
-// options returns the settings that are not part of the workload.
-func (f flags) options() (loadgen.Options, error) {
-	opts := loadgen.Options{StallTimeout: f.StallTimeout, BrokerPID: f.BrokerPID, Dedicated: true}
-	if f.CA == "" {
-		return opts, nil
-	}
-	pem, err := os.ReadFile(f.CA)
-	if err != nil {
-		return opts, fmt.Errorf("--ca: %w", err)
-	}
-	if opts.RootCAs = x509.NewCertPool(); !opts.RootCAs.AppendCertsFromPEM(pem) {
-		return opts, fmt.Errorf("--ca: %s holds no PEM certificate", f.CA)
-	}
-	return opts, nil
 }
 
 func override[T any](field, flag *T) {

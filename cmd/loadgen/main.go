@@ -1,20 +1,25 @@
-// Loadgen drives an AMQP 0-9-1 broker with a workload, and reports its
-// throughput and latency. It fails if a message is lost, duplicated or reordered.
+// Loadgen drives AMQP 0-9-1 brokers with workloads, and reports their throughput
+// and latency. It fails if a message is lost, duplicated or reordered.
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"regexp"
+	"strconv"
+	"strings"
 	"syscall"
 
+	"github.com/alecthomas/kong"
+
+	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/version"
 	"github.com/leveretmq/leveret/loadgen"
+	"github.com/leveretmq/leveret/loadgen/report"
 )
 
 // Exit codes.
@@ -23,52 +28,68 @@ const (
 	exitUsage  = 2
 )
 
+type commands struct {
+	Version kong.VersionFlag `help:"Print the version."`
+
+	Run      runCommand      `cmd:"" default:"withargs" help:"Run one workload against one broker. This is the default command."`
+	Search   searchCommand   `cmd:"" help:"Find the highest rate that holds a p99."`
+	Campaign campaignCommand `cmd:"" help:"Run many workloads on several brokers in turn."`
+	Report   reportCommand   `cmd:"" help:"Merge results, and write them as tables or charts."`
+	Compare  compareCommand  `cmd:"" help:"Set two results side by side, and fail on a regression."`
+	Relay    relayCommand    `cmd:"" help:"Serve the wire-limit relay, which only copies bytes."`
+}
+
+// streams are where a command writes.
+type streams struct{ stdout, stderr io.Writer }
+
+// A mistake is an error in what the user gave, found before anything ran.
+type mistake struct{ error }
+
+func (m mistake) Unwrap() error { return m.error }
+
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal does not wait for the queues to be deleted.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	context.AfterFunc(ctx, stop) // A second signal does not wait for the tidying up.
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	f, workload, err := parseFlags(args, stdout)
-	opts, optsErr := f.options()
-	if err = cmp.Or(err, optsErr); err != nil {
-		printError(stderr, err)
-		return exitUsage
+// newParser returns a parser that, for --help and --version, prints to stdout and exits.
+func newParser(grammar any, stdout io.Writer) *kong.Kong {
+	var names []string
+	for _, w := range loadgen.Presets() {
+		names = append(names, w.Name)
 	}
-	display := newDisplay(stderr)
-	if !f.Quiet {
-		opts.Progress = display.show
-	}
-	result, err := loadgen.Run(ctx, f.URL, workload, opts)
-	display.clear()
-	if err == nil {
-		err = printResult(stdout, result, f.JSON)
-	}
-	if err != nil {
-		printError(stderr, err)
-		return exitFailed
-	}
-	return 0
+	return kong.Must(grammar, kong.Name("loadgen"), kong.Writers(stdout, io.Discard),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Description("Drive AMQP 0-9-1 brokers, measure them, and check every message."),
+		kong.Vars{
+			"version": "loadgen " + version.String(), "presets": strings.Join(names, ", "), "stall": loadgen.DefaultStallTimeout.String(),
+			"steps": strconv.Itoa(loadgen.DefaultSearchSteps), "search_time": loadgen.DefaultSearchTime.String(),
+			"tolerance": fmt.Sprint(100 * report.DefaultTolerance),
+		})
 }
 
-func printResult(w io.Writer, result loadgen.Result, asJSON bool) error {
-	if !asJSON {
-		_, err := fmt.Fprint(w, result)
-		return err
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
+	if len(args) == 0 && os.Getenv("LOADGEN_URL") == "" {
+		args = []string{"--help"}
 	}
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	parsed, err := newParser(&commands{}, stdout).Parse(args)
+	if err != nil {
+		err = mistake{err}
+	} else {
+		parsed.BindTo(ctx, (*context.Context)(nil))
+		err = parsed.Run(streams{stdout, stderr})
+	}
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "loadgen:", userInfo.ReplaceAllString(cli.Describe(err), "://***@"))
+	if _, ok := errors.AsType[mistake](err); ok {
+		return exitUsage
+	}
+	return exitFailed
 }
 
 // userInfo finds credentials in a URL that was given in the wrong place, and is
-// therefore quoted by an error.
+// therefore quoted by an error. Those may have spaces, unlike a proper URL's.
 var userInfo = regexp.MustCompile(`://.*@`)
-
-func printError(w io.Writer, err error) {
-	if errors.Is(err, context.Canceled) {
-		err = errors.New("interrupted")
-	}
-	fmt.Fprintln(w, "loadgen:", userInfo.ReplaceAllString(err.Error(), "://***@"))
-}

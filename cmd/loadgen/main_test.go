@@ -11,7 +11,11 @@ import (
 
 func TestFlagsOverrideOnlyWhatTheyName(t *testing.T) {
 	args := "durable --url=amqp://broker --size=4KiB --no-persistent --confirms=0 --ack=multiple --duration=2s"
-	_, got, err := parseFlags(strings.Fields(args), io.Discard)
+	var c commands
+	if _, err := newParser(&c, io.Discard).Parse(strings.Fields(args)); err != nil {
+		t.Fatal(err)
+	}
+	got, err := c.Run.Flags.workload()
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -123,7 +123,7 @@ func (n rabbitNode) env() []string {
 		"RABBITMQ_ENABLED_PLUGINS_FILE=" + n.path("enabled_plugins"),
 		"RABBITMQ_LOG_BASE=" + n.path("log"),
 		"RABBITMQ_MNESIA_BASE=" + n.path("data"),
-		"RABBITMQ_NODENAME=rig" + n.amqpPort + "@localhost",
+		"RABBITMQ_NODENAME=rig@localhost", // Its data is found by this name, and its epmd knows no other node.
 		"RABBITMQ_PID_FILE=" + n.path("pid"),
 	}
 }

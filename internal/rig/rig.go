@@ -81,7 +81,7 @@ func (b *Broker) End(signal syscall.Signal) error {
 	return errors.Join(errs...)
 }
 
-// Restart starts a Leveret again after End, on new ports.
+// Restart starts the broker again after End, on new ports.
 func (b *Broker) Restart(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()

@@ -1,0 +1,138 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+const unfinished = "The campaign did not finish. These are the runs that did."
+
+// remark is what a reader must know beside an entry's figures, in a few words.
+func (e *Entry) remark() string {
+	var failed, limited, behind string
+	runs := e.passed()
+	if n := len(e.Runs) - len(runs); n > 0 {
+		failed = fmt.Sprintf("%d of %d FAILED", n, len(e.Runs))
+	}
+	if e.typical().limit() != "" {
+		limited = "limited by loadgen"
+	}
+	if kept := e.median(rate); kept > 0 && kept < 0.97*float64(e.Workload.Rate) {
+		behind = "fell behind, at " + figure(kept) + " msg/s"
+	}
+	return join(", ", failed, e.Note, e.outcome(), behind, limited)
+}
+
+// outcome describes the runs that are not plain measurements.
+func (e *Entry) outcome() string {
+	switch found := e.typical().Search; {
+	case len(e.passed()) == 0:
+		return ""
+	case e.Restart != "":
+		var recovered uint64
+		for _, r := range e.passed() {
+			recovered += r.Result.Recovered
+		}
+		return fmt.Sprintf("%s recovered, none lost", count(recovered))
+	case e.Search.P99 == 0:
+		return ""
+	case found.Rate == 0:
+		return fmt.Sprintf("no rate held a p99 of %v", found.P99)
+	case !found.Converged:
+		return "or more"
+	}
+	return ""
+}
+
+func (r Run) limit() string {
+	if r.Search.P99 > 0 {
+		return r.Search.LoadgenLimit
+	}
+	return r.Result.LoadgenLimit
+}
+
+// String is the run in one line.
+func (r Run) String() string {
+	switch {
+	case r.Error != "":
+		return "FAILED: " + r.Error
+	case r.Result.Elapsed == 0 && r.Search.P99 == 0:
+		return fmt.Sprintf("%s recovered after the restart, none lost", count(r.Result.Recovered))
+	}
+	return fmt.Sprintf("%10s msg/s, p50 %s µs, p99 %s µs", figure(rate(r)), figure(p50(r)), figure(p99(r)))
+}
+
+func count(n uint64) string { return humanize.Comma(int64(n)) }
+
+// problems lists each distinct failure.
+func (g *Group) problems() (lines []string) {
+	for _, c := range g.Cases {
+		for _, e := range c.Entries {
+			for _, r := range e.Runs {
+				if r.Error != "" {
+					lines = appendNew(lines, fmt.Sprintf("%s failed on %s: %s", c.Name, e.Broker, r.Error))
+				}
+			}
+		}
+	}
+	return lines
+}
+
+// notes are the sentences under a group's table: its method, and its accounts.
+func (g *Group) notes() []string {
+	var products, repeats, lengths, skipped []string
+	var published, verified, restarts uint64
+	for _, c := range g.Cases {
+		for _, e := range c.Entries {
+			if e.Skipped != "" {
+				skipped = appendNew(skipped, fmt.Sprintf("%s is not run on %s: %s.", cmp.Or(c.Point.Sweep, c.Name), e.Broker, e.Skipped))
+			}
+			for _, r := range e.passed() {
+				if r.Result.Broker != "" {
+					products = appendNew(products, e.Broker+" is "+r.Result.Broker)
+				}
+				repeats = appendNew(repeats, fmt.Sprint(len(e.Runs)))
+				lengths = appendNew(lengths, e.length())
+				published += r.Result.Published
+				verified += r.Result.Verified + r.Result.Recovered
+				if e.Restart != "" {
+					restarts++
+				}
+			}
+		}
+	}
+	if len(repeats) == 0 {
+		return skipped
+	}
+	method := fmt.Sprintf("Runs of %s; medians of %s.", strings.Join(lengths, ", or "), strings.Join(repeats, " or "))
+	accounts := fmt.Sprintf("Every message was accounted for: %s were published, and %s deliveries verified.", count(published), count(verified))
+	if restarts > 0 {
+		accounts += fmt.Sprintf(" Restarts in mid-run: %d. Every confirmed message outlasted them; an unconfirmed one need not.", restarts)
+	}
+	if len(g.problems()) > 0 {
+		accounts = "The messages of the runs that failed are NOT accounted for."
+	}
+	return append([]string{join(". ", strings.Join(products, "; "), g.Setup, method), accounts}, skipped...)
+}
+
+func (e *Entry) length() string {
+	switch w := e.Workload; {
+	case e.Restart != "":
+		return "load until a restart"
+	case w.Messages > 0 || w.Backlog > 0:
+		return count(uint64(max(w.Messages, w.Backlog))) + " messages"
+	default:
+		return fmt.Sprintf("%v after %v of warm-up", w.Duration, w.Warmup)
+	}
+}
+
+func appendNew(list []string, item string) []string {
+	if slices.Contains(list, item) {
+		return list
+	}
+	return append(list, item)
+}
