@@ -10,6 +10,7 @@ import (
 	"syscall"
 
 	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 func main() {
@@ -40,5 +41,5 @@ func run(ctx context.Context, args, environ []string, stdout, stderr io.Writer) 
 }
 
 func report(w io.Writer, err error) {
-	fmt.Fprintln(w, "leveret:", cli.Describe(err))
+	fmt.Fprintln(w, "leveret:", plain.Error(err))
 }

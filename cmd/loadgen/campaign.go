@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 	"github.com/leveretmq/leveret/internal/version"
 	"github.com/leveretmq/leveret/loadgen"
 	"github.com/leveretmq/leveret/loadgen/campaign"
@@ -57,7 +57,7 @@ func (c *campaignCommand) Run(ctx context.Context, out streams) error {
 		return mistake{err}
 	}
 	for _, notice := range plan.Notices {
-		fmt.Fprintln(out.stderr, "loadgen:", cli.Printable(notice))
+		fmt.Fprintln(out.stderr, "loadgen:", plain.Text(notice))
 	}
 	runs, least := plan.Size()
 	size := fmt.Sprintf("%d runs, which take at least %v", runs, least.Round(time.Second))
@@ -65,7 +65,7 @@ func (c *campaignCommand) Run(ctx context.Context, out streams) error {
 	if c.Check {
 		for _, g := range results.Groups {
 			for _, in := range g.Cases {
-				fmt.Fprintln(out.stdout, cli.Printable(g.Name+"/"+in.Name))
+				fmt.Fprintln(out.stdout, plain.Text(g.Name+"/"+in.Name))
 			}
 		}
 		_, err := fmt.Fprintln(out.stdout, size)
@@ -118,7 +118,7 @@ func (c *campaignCommand) host(display display) campaign.Host {
 		Log: func(line string) {
 			if !c.Quiet {
 				display.clear()
-				fmt.Fprintln(display.out, cli.Printable(line))
+				fmt.Fprintln(display.out, plain.Text(line))
 			}
 		},
 	}

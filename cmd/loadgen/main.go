@@ -16,7 +16,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 	"github.com/leveretmq/leveret/internal/version"
 	"github.com/leveretmq/leveret/loadgen"
 	"github.com/leveretmq/leveret/loadgen/report"
@@ -83,7 +83,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, "loadgen:", userInfo.ReplaceAllString(cli.Describe(err), "://***@"))
+	fmt.Fprintln(stderr, "loadgen:", userInfo.ReplaceAllString(plain.Error(err), "://***@"))
 	if _, ok := errors.AsType[mistake](err); ok {
 		return exitUsage
 	}

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 	"github.com/leveretmq/leveret/loadgen/report"
 )
 
@@ -30,7 +30,7 @@ func (c *reportCommand) Run(out streams) error {
 			return mistake{fmt.Errorf("%s: %w", path, err)}
 		}
 		for _, name := range replaced {
-			fmt.Fprintln(out.stderr, cli.Printable("loadgen: "+path+" replaces "+name))
+			fmt.Fprintln(out.stderr, plain.Text("loadgen: "+path+" replaces "+name))
 		}
 	}
 	if len(c.Groups) > 0 {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret/internal/management"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 const (
@@ -60,7 +61,7 @@ func (c *connection) change(ctx context.Context, p *Process, what string, apply 
 	if c.JSON {
 		return printJSON(p.Stdout, map[string]string{"done": what})
 	}
-	_, err = fmt.Fprintln(p.Stdout, "Done:", printable(what))
+	_, err = fmt.Fprintln(p.Stdout, "Done:", plain.Text(what))
 	return err
 }
 

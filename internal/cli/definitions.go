@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/leveretmq/leveret/internal/management"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 type exportCommand struct {
@@ -118,7 +119,7 @@ func printChanges(w io.Writer, changes management.Changes, dryRun bool) {
 	if replaced := byKind(changes.Updated); replaced != "" {
 		line += " Replaced: " + replaced + "."
 	}
-	fmt.Fprintln(w, printable(line))
+	fmt.Fprintln(w, plain.Text(line))
 }
 
 func byKind(counts map[string]int) string {

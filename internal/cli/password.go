@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 // MaxSecretBytes bounds a file that holds a password.
@@ -35,7 +37,7 @@ func (p *Process) prompt(ctx context.Context, fd int, question string) (string, 
 	}
 	// An abandoned read would leave the echo off.
 	defer func() { _ = term.Restore(fd, state) }()
-	fmt.Fprint(p.Stderr, printable(question), ": ")
+	fmt.Fprint(p.Stderr, plain.Text(question), ": ")
 	defer fmt.Fprintln(p.Stderr)
 	typed, err := interruptibly(ctx, func() ([]byte, error) { return term.ReadPassword(fd) })
 	return string(typed), err

@@ -3,47 +3,19 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
-// printable writes as escapes whatever a terminal would act on and not show:
-// control characters, changes of direction, and bytes that are not UTF-8.
-func printable(text string) string {
-	var out strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if strconv.IsGraphic(r) && (r != utf8.RuneError || size > 1) {
-			out.WriteString(text[:size])
-		} else {
-			out.WriteString(strings.Trim(strconv.Quote(text[:size]), `"`))
-		}
-		text = text[size:]
-	}
-	return out.String()
-}
-
-var urlPassword = regexp.MustCompile(`(://[^\s:/]*):\S*@`)
-
-// Describe returns an error as one printable line, even if it joins several. It
-// hides the password of any URL, which the parser quotes if it is misplaced.
-func Describe(err error) string {
-	if errors.Is(err, context.Canceled) {
-		return "interrupted"
-	}
-	return printable(urlPassword.ReplaceAllString(strings.ReplaceAll(err.Error(), "\n", "; "), "$1:***@"))
-}
-
-// encodeJSON returns JSON that is safe to show, as printable's text is.
+// encodeJSON returns JSON that is safe to show, as plain.Text's text is.
 func encodeJSON(value any, indent string) ([]byte, error) {
 	var plain bytes.Buffer
 	encoder := json.NewEncoder(&plain)
@@ -79,7 +51,7 @@ func printRows(w io.Writer, rows [][]string) error {
 	table := tabwriter.NewWriter(buffered, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, text := range row {
-			row[i] = printable(text)
+			row[i] = plain.Text(text)
 		}
 		fmt.Fprintln(table, strings.Join(row, "\t"))
 	}
@@ -93,7 +65,7 @@ func printList(w io.Writer, heading string, sentences []string) {
 		fmt.Fprintln(w, heading+":")
 	}
 	for _, sentence := range sentences {
-		fmt.Fprintln(w, "  -", printable(sentence))
+		fmt.Fprintln(w, "  -", plain.Text(sentence))
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/leveretmq/leveret/internal/migrate"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 const (
@@ -45,7 +46,7 @@ func showProgress(w io.Writer, progress *migrate.Progress) (stop func()) {
 				if isTerminal {
 					fmt.Fprint(w, clearLine)
 				}
-				fmt.Fprintln(w, printable(warning))
+				fmt.Fprintln(w, plain.Text(warning))
 			}
 			line := progressLine(progress, isTerminal)
 			if isTerminal {

@@ -11,8 +11,8 @@ import (
 	"github.com/leveretmq/leveret/loadgen"
 )
 
-// run ends the server under load and starts it again. The run then insists on
-// every message that was confirmed.
+// run ends the server under load and starts it again. The run goes on, and insists
+// on every message that was confirmed.
 func (r restart) run(ctx context.Context, server *rig.Broker, address string, w loadgen.Workload, opts loadgen.Options) (loadgen.Result, error) {
 	signal := syscall.SIGTERM
 	if r.By == "kill" {
@@ -29,14 +29,16 @@ func (r restart) run(ctx context.Context, server *rig.Broker, address string, w 
 	}
 
 	show, settled, restarted := opts.Progress, false, false
-	opts.BrokerPID = 0 // The process goes, and the run measures nothing.
 	opts.Progress = func(p loadgen.Progress) {
-		if timer == nil && p.Received > 0 {
+		if timer == nil && p.Elapsed > 0 {
 			timer = time.AfterFunc(r.After.Duration-p.Elapsed, func() { ended <- server.End(signal) })
 		}
 		show(p)
 	}
 	opts.Restarted = func(cause error) (string, error) {
+		if settled {
+			return "", cause // The broker went a second time, of itself.
+		}
 		settled = true
 		if began, err := settle(); !began {
 			return "", cause

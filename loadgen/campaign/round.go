@@ -11,9 +11,9 @@ import (
 	"github.com/leveretmq/leveret/loadgen/report"
 )
 
-// restartGrace is how much longer than its restart's time a run is made, so that
-// it cannot end first.
-const restartGrace = time.Minute
+// restartMargin is the least load before a restart, which is timed from a run's
+// first report, and the least time that a run must have left then.
+const restartMargin = time.Second
 
 // expand makes a round of each point of a workload.
 func (p *planner) expand(g group, w workload, table *report.Group, brokers []broker) (rounds []round, _ error) {
@@ -56,12 +56,9 @@ func (p *planner) expand(g group, w workload, table *report.Group, brokers []bro
 }
 
 // settle lays a workload's own settings over those it inherits, and then the
-// length that a restart or the options impose. A count of messages stays.
+// length that the options impose. A count of messages stays, as does the time for a restart.
 func (p *planner) settle(w workload, inherited, own settings) settings {
 	set := inherited.with(own)
-	if w.Restart != nil {
-		return set.with(settings{"warmup": "0s", "duration": w.Restart.After.Duration + restartGrace})
-	}
 	untimed := maps.Clone(set)
 	delete(untimed, "warmup")
 	delete(untimed, "duration")
@@ -69,7 +66,7 @@ func (p *planner) settle(w workload, inherited, own settings) settings {
 		return untimed.with(own)
 	}
 	for key, value := range map[string]*time.Duration{"warmup": p.Warmup, "duration": p.Duration} {
-		if value != nil {
+		if value != nil && w.Restart == nil {
 			set[key] = *value
 		}
 	}
@@ -107,10 +104,10 @@ func (w workload) check(syntax Syntax) error {
 		return errors.New("a search sets the rate itself")
 	case r != nil && r.By != "kill" && r.By != "stop":
 		return fmt.Errorf("restart: by must be kill or stop, not %q", r.By)
-	case r != nil && r.After.Duration <= 0:
-		return errors.New("restart: after must be a positive time")
-	case r != nil && (w.Set["duration"] != nil || w.Set["warmup"] != nil || w.Set["messages"] != nil || w.Target != nil):
-		return errors.New("a run with a restart ends with it, and measures nothing: it takes no duration, warmup, messages or target")
+	case r != nil && r.After.Duration < restartMargin:
+		return fmt.Errorf("restart: after must be at least %v", restartMargin)
+	case r != nil && w.Target != nil:
+		return errors.New("a run with a restart has no target")
 	}
 	return cmp.Or(w.Set.check(syntax), checkTarget(*cmp.Or(w.Target, &report.Target{})))
 }
@@ -124,6 +121,8 @@ func (w workload) checkBuilt(built loadgen.Workload, err error) error {
 		return CheckSearch(built, w.Search.options())
 	case w.Restart != nil && (!built.Persistent || built.Confirms == 0):
 		return errors.New("a restart needs persistent messages and confirms, or nothing would have to outlast it")
+	case w.Restart != nil && built.Messages+built.Backlog == 0 && w.Restart.After.Duration > built.Warmup+built.Duration-restartMargin:
+		return fmt.Errorf("restart: after must be at least %v before the run's end, at %v", restartMargin, built.Warmup+built.Duration)
 	case w.Restart != nil:
 		return built.CheckRestart()
 	}

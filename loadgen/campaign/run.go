@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 	"github.com/leveretmq/leveret/loadgen"
 	"github.com/leveretmq/leveret/loadgen/report"
 )
@@ -44,9 +44,7 @@ func (p *Plan) Size() (runs int, least time.Duration) {
 	for _, r := range p.rounds {
 		for _, t := range r.turns {
 			runs += r.repeats
-			if w := t.entry.Workload; r.restart != nil {
-				least += time.Duration(r.repeats) * r.restart.After.Duration
-			} else if w.Messages+w.Backlog == 0 {
+			if w := t.entry.Workload; w.Messages+w.Backlog == 0 {
 				least += time.Duration(r.repeats) * (w.Warmup + w.Duration)
 			}
 		}
@@ -113,7 +111,7 @@ func (r *runner) play(ctx context.Context, round round) {
 				return
 			}
 			if err != nil {
-				run = report.Run{Error: cli.Describe(err)}
+				run = report.Run{Error: plain.Error(err)}
 				r.stop(t.broker.recipe()) // It may have died, or kept the run's queues.
 			}
 			t.entry.Runs = append(t.entry.Runs, run)

@@ -42,7 +42,7 @@ func (g *Group) bars(leads bool) (bars []bar) {
 				}
 				b.label = multiple(b.value)
 			}
-			if (&axis{base: 10}).shows(b.value) && c.Point.Sweep == "" && (leads || !e.paced()) {
+			if (&axis{base: 10}).shows(b.value) && c.Point.Sweep+e.Restart == "" && (leads || !e.paced()) {
 				bars = append(bars, b)
 			}
 		}

@@ -5,7 +5,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 // WriteBenchstat writes a line for each run that measured something, in the
@@ -17,7 +17,7 @@ func (r *Results) WriteBenchstat(w io.Writer) error {
 	r.each(func(g *Group, c *Case, e *Entry) {
 		if g.Setup != setup {
 			setup = g.Setup
-			fmt.Fprintln(&b, "setup:", cli.Printable(setup))
+			fmt.Fprintln(&b, "setup:", plain.Text(setup))
 		}
 		// Benchstat takes a final -N for a count of processors, which this one absorbs.
 		name := fmt.Sprintf("BenchmarkLoadgen/group=%s/workload=%s/broker=%s-1", g.Name, strings.ReplaceAll(c.Name, "/", ","), e.Broker)
@@ -25,7 +25,7 @@ func (r *Results) WriteBenchstat(w io.Writer) error {
 			if rate(run) <= 0 {
 				continue
 			}
-			fmt.Fprint(&b, strings.Join(strings.Fields(cli.Printable(name)), "_"), " ", max(1, run.Result.Received))
+			fmt.Fprint(&b, strings.Join(strings.Fields(plain.Text(name)), "_"), " ", max(1, run.Result.Received))
 			for _, m := range []struct {
 				unit  string
 				value float64

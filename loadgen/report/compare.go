@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 const (
@@ -184,7 +184,7 @@ func (e *Entry) shape() map[string]any {
 func (c *Comparison) Write(w io.Writer) error {
 	text := c.table.String() + "\n"
 	for _, note := range c.notes {
-		text += cli.Printable(note) + "\n"
+		text += plain.Text(note) + "\n"
 	}
 	_, err := fmt.Fprintf(w, "%sA regression is a median that is worse by over %.3g%%, with each new run worse than each old one.\n"+
 		"Latency is allowed %.3g%%, and the heap that or %d MiB.\n", text, 100*c.tolerance, 100*unsteady*c.tolerance, heapSlackMiB)

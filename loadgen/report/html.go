@@ -6,7 +6,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 //go:embed report.html
@@ -30,7 +30,7 @@ type detail struct {
 
 // WriteHTML writes one page, which has no script and loads nothing.
 func (r *Results) WriteHTML(w io.Writer) error {
-	page, err := template.New("report").Funcs(template.FuncMap{"text": cli.Printable}).Parse(pageText)
+	page, err := template.New("report").Funcs(template.FuncMap{"text": plain.Text}).Parse(pageText)
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (r *Results) WriteHTML(w io.Writer) error {
 		}
 		for _, c := range g.Cases {
 			if charts := draw(r.caseCharts(c)); len(charts) > 0 && c.Point.Sweep == "" {
-				timed := slices.ContainsFunc(c.Entries, func(e *Entry) bool { return e.paced() || e.Search.P99 > 0 })
+				timed := slices.ContainsFunc(c.Entries, func(e *Entry) bool { return e.paced() || e.Search.P99 > 0 || e.Workload.Backlog > 0 })
 				s.Details = append(s.Details, detail{c.Name, timed || len(g.Cases) <= 2, charts})
 			}
 		}

@@ -6,7 +6,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 // WriteMarkdown writes a table for each group, with the brokers side by side.
@@ -16,7 +16,7 @@ func (r *Results) WriteMarkdown(w io.Writer) error {
 
 var markup = regexp.MustCompile("[\\\\`*_|<>\\[\\]&#~]")
 
-func escapeMarkdown(text string) string { return markup.ReplaceAllString(cli.Printable(text), `\$0`) }
+func escapeMarkdown(text string) string { return markup.ReplaceAllString(plain.Text(text), `\$0`) }
 
 // sideBySide has a row for each case.
 func (g *Group) sideBySide() table {

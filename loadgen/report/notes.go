@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/leveretmq/leveret/loadgen"
 )
 
 const unfinished = "The campaign did not finish. These are the runs that did."
@@ -27,23 +29,26 @@ func (e *Entry) remark() string {
 	return join(", ", failed, e.Note, e.outcome(), behind, limited)
 }
 
-// outcome describes the runs that are not plain measurements.
+// outcome describes what the median run did besides moving messages.
 func (e *Entry) outcome() string {
-	switch found := e.typical().Search; {
-	case len(e.passed()) == 0:
-		return ""
-	case e.Restart != "":
-		var recovered uint64
-		for _, r := range e.passed() {
-			recovered += r.Result.Recovered
-		}
-		return fmt.Sprintf("%s recovered, none lost", count(recovered))
-	case e.Search.P99 == 0:
-		return ""
+	run := e.typical()
+	var events, recovered, backlog string
+	if run.Result.Events != (loadgen.Events{}) {
+		events = run.Result.Events.String()
+	}
+	if run.Result.Events.Restarts > 0 {
+		recovered = count(run.Result.Recovered) + " recovered, none lost"
+	}
+	if run.Result.Backlog.Drain > 0 {
+		backlog = run.Result.Backlog.String()
+	}
+	switch found := run.Search; {
+	case found.P99 == 0:
+		return join(", ", backlog, events, recovered)
 	case found.Rate == 0:
 		return fmt.Sprintf("no rate held a p99 of %v", found.P99)
 	case !found.Converged:
-		return "or more"
+		return "the search met its bounds, so more may hold"
 	}
 	return ""
 }
@@ -60,8 +65,8 @@ func (r Run) String() string {
 	switch {
 	case r.Error != "":
 		return "FAILED: " + r.Error
-	case r.Result.Elapsed == 0 && r.Search.P99 == 0:
-		return fmt.Sprintf("%s recovered after the restart, none lost", count(r.Result.Recovered))
+	case r.Result.Events.Restarts > 0:
+		return fmt.Sprintf("%10s verified, of which %s were owed at the restart", count(r.Result.Verified), count(r.Result.Recovered))
 	}
 	return fmt.Sprintf("%10s msg/s, p50 %s µs, p99 %s µs", figure(rate(r)), figure(p50(r)), figure(p99(r)))
 }
@@ -93,25 +98,26 @@ func (g *Group) notes() []string {
 			}
 			for _, r := range e.passed() {
 				if r.Result.Broker != "" {
-					products = appendNew(products, e.Broker+" is "+r.Result.Broker)
+					products = appendNew(products, e.product(r))
 				}
 				repeats = appendNew(repeats, fmt.Sprint(len(e.Runs)))
 				lengths = appendNew(lengths, e.length())
 				published += r.Result.Published
-				verified += r.Result.Verified + r.Result.Recovered
-				if e.Restart != "" {
-					restarts++
-				}
+				verified += r.Result.Verified
+				restarts += r.Result.Events.Restarts
 			}
 		}
 	}
 	if len(repeats) == 0 {
 		return skipped
 	}
-	method := fmt.Sprintf("Runs of %s; medians of %s.", strings.Join(lengths, ", or "), strings.Join(repeats, " or "))
+	method := fmt.Sprintf("Medians of %s runs of %s.", strings.Join(repeats, " or "), strings.Join(lengths, ", or "))
+	if slices.Equal(repeats, []string{"1"}) {
+		method = fmt.Sprintf("Single runs of %s.", strings.Join(lengths, ", or "))
+	}
 	accounts := fmt.Sprintf("Every message was accounted for: %s were published, and %s deliveries verified.", count(published), count(verified))
 	if restarts > 0 {
-		accounts += fmt.Sprintf(" Restarts in mid-run: %d. Every confirmed message outlasted them; an unconfirmed one need not.", restarts)
+		accounts += fmt.Sprintf(" Restarts in mid-run: %d. Every confirmed message outlasted them; an unconfirmed one need not. The figures include the outage.", restarts)
 	}
 	if len(g.problems()) > 0 {
 		accounts = "The messages of the runs that failed are NOT accounted for."
@@ -119,10 +125,16 @@ func (g *Group) notes() []string {
 	return append([]string{join(". ", strings.Join(products, "; "), g.Setup, method), accounts}, skipped...)
 }
 
+// product says what a broker is, where its name does not.
+func (e *Entry) product(r Run) string {
+	if strings.HasPrefix(r.Result.Broker, e.Broker+" ") {
+		return r.Result.Broker
+	}
+	return e.Broker + " is " + r.Result.Broker
+}
+
 func (e *Entry) length() string {
 	switch w := e.Workload; {
-	case e.Restart != "":
-		return "load until a restart"
 	case w.Messages > 0 || w.Backlog > 0:
 		return count(uint64(max(w.Messages, w.Backlog))) + " messages"
 	default:

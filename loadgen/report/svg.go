@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 // These colours can be read on white and on black, and told apart by most of the colour-blind.
@@ -22,7 +22,7 @@ const charWidth = 6.8
 // A canvas is an SVG image in the making.
 type canvas struct{ strings.Builder }
 
-func escapeXML(text string) string { return html.EscapeString(cli.Printable(text)) }
+func escapeXML(text string) string { return html.EscapeString(plain.Text(text)) }
 
 func newCanvas(width, height float64, title string) *canvas {
 	c := &canvas{}

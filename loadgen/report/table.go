@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/leveretmq/leveret/internal/cli"
+	"github.com/leveretmq/leveret/internal/plain"
 )
 
 // A table is cells of text, not yet escaped.
@@ -90,7 +90,7 @@ func (t table) lines(escape func(string) string) [][]string {
 
 // String aligns the table for a terminal. Tabwriter cannot mix left and right.
 func (t table) String() string {
-	lines, widths := t.lines(cli.Printable), make([]int, len(t.Columns))
+	lines, widths := t.lines(plain.Text), make([]int, len(t.Columns))
 	for _, cells := range lines {
 		for i, cell := range cells {
 			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
@@ -112,7 +112,7 @@ func (t table) String() string {
 
 // WriteTables writes each group for a terminal.
 func (r *Results) WriteTables(w io.Writer) error {
-	return r.writeGroups(w, cli.Printable, "", func(g *Group) string { return g.table().String() })
+	return r.writeGroups(w, plain.Text, "", func(g *Group) string { return g.table().String() })
 }
 
 func (r *Results) writeGroups(w io.Writer, escape func(string) string, heading string, body func(*Group) string) error {

@@ -35,7 +35,7 @@ func join(separator string, parts ...string) string {
 // lead is how many times better e is than the baseline. A figure that either
 // lacks is zero.
 func (g *Group) lead(c *Case, e *Entry) Target {
-	if e.Broker == g.Baseline {
+	if e.Broker == g.Baseline || e.Restart != "" {
 		return Target{}
 	}
 	base := c.entry(g.Baseline)
