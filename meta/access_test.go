@@ -56,7 +56,7 @@ func TestChangeTouchesOnlyWhatItNames(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			want := twoOfEach()
-			got := update(t, tempPath(t), append(putAll(want), tc.change)...)
+			got := update(t, tempPath(t), append(want.Changes(), tc.change)...)
 			tc.effect(want)
 			equal(t, got, want)
 		})

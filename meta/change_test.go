@@ -30,37 +30,9 @@ func TestTopologySurvivesReopening(t *testing.T) {
 			{VHost: "/", Source: "logs", QueueID: 3, Key: "a.#", Arguments: []byte{3}},
 		},
 	}
-	equal(t, update(t, tempPath(t), putAll(want)...), want)
+	equal(t, update(t, tempPath(t), want.Changes()...), want)
 }
 
-func putAll(t *Topology) []Change {
-	var changes []Change
-	for _, v := range t.VHosts {
-		changes = append(changes, PutVHost(v))
-	}
-	for _, u := range t.Users {
-		changes = append(changes, PutUser(u))
-	}
-	for _, p := range t.Permissions {
-		changes = append(changes, PutPermission(p))
-	}
-	for _, p := range t.TopicPermissions {
-		changes = append(changes, PutTopicPermission(p))
-	}
-	for _, b := range t.ExchangeBindings {
-		changes = append(changes, PutExchangeBinding(b))
-	}
-	for _, e := range t.Exchanges {
-		changes = append(changes, PutExchange(e))
-	}
-	for _, q := range t.Queues {
-		changes = append(changes, PutQueue(q))
-	}
-	for _, b := range t.Bindings {
-		changes = append(changes, PutBinding(b))
-	}
-	return changes
-}
 
 func TestNamesAreArbitraryBytes(t *testing.T) {
 	sorted := []string{"", "\x00", "\x00\x00", " ", "'; --", "01", "1", "A", "a", "a\x00b", "a\x00c", "é", "\xff\xfe"}
@@ -73,7 +45,7 @@ func TestNamesAreArbitraryBytes(t *testing.T) {
 		want.Bindings = append(want.Bindings, Binding{VHost: s, Source: s, QueueID: 1, Key: s})
 	}
 	path := tempPath(t)
-	equal(t, update(t, path, putAll(want)...), want)
+	equal(t, update(t, path, want.Changes()...), want)
 
 	got := update(t, path, DeleteExchange("", ""), DeleteExchange("\x00", "\x00"))
 	equal(t, got.Exchanges, want.Exchanges[2:])
@@ -105,7 +77,7 @@ func TestDeletesRemoveExactlyTheirBindings(t *testing.T) {
 		{VHost: "/", Source: "x", QueueID: 2, Key: "k"},
 		{VHost: "v", Source: "x", QueueID: 3, Key: "k"},
 	}
-	setup := putAll(&Topology{Queues: []Queue{{ID: 1}, {ID: 2}, {ID: 3}}, Bindings: bindings})
+	setup := (&Topology{Queues: []Queue{{ID: 1}, {ID: 2}, {ID: 3}}, Bindings: bindings}).Changes()
 	for name, tc := range map[string]struct {
 		change Change
 		left   []Binding
