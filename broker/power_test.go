@@ -101,6 +101,7 @@ func (v verdict) story(whole bool) string {
 var unreachable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`segment/vfs/(os.*|vfstest)`, // the file systems themselves
 	`internal/cli`,               // it saves exports and backups, outside the data directory
+	`internal/process`,           // its Fdatasync only chooses the call that SQLite makes
 	`benchmarks`, `\..+`, `.*_test\.go`,
 }, "|") + `)$`)
 
