@@ -24,6 +24,7 @@ type Interval struct {
 type timeline struct {
 	length    time.Duration
 	intervals []Interval
+	ended     bool // the result has it
 
 	// Of the interval under way.
 	start    time.Duration
@@ -80,6 +81,10 @@ func (t *timeline) halve() {
 // sample reads the broker's memory, and adds to the timeline if an interval is
 // over or this is the last.
 func (e *engine) sample(now time.Duration, last bool) {
+	if e.timeline.ended {
+		return
+	}
+	e.timeline.ended = last
 	if e.opts.BrokerPID != 0 {
 		memory, _ := ProcessMemory(e.opts.BrokerPID) // If the broker has ended, its sockets say so.
 		e.timeline.memory = e.timeline.memory.max(memory)
