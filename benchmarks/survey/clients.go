@@ -14,16 +14,18 @@ import (
 	"github.com/dustin/go-humanize"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/internal/rig"
 )
 
 //go:embed pika_client.py
 var pikaClient string
 
+const errandQueue = "errand"
+
 // An errand is what a client does in one run: it sends batches of numbered messages through
 // a queue, and checks their order. Careful ones are persistent, confirmed and acked singly.
 type errand struct {
-	queue            string
 	bodyBytes, batch int
 	careful          bool
 }
@@ -42,11 +44,12 @@ func (b *bench) clients() {
 			}
 			for _, e := range []errand{{bodyBytes: 100, batch: 100}, {bodyBytes: 100_000, batch: 20}} {
 				table.run(name, humanize.Bytes(uint64(e.bodyBytes)), brokers, func(broker *rig.Broker, _ int) cost {
-					e.queue, e.careful = "classic", careful // named for its type
-					if careful {
-						e.queue = brokers.syncing(broker)
+					kind, l := "classic", b.connect(broker)
+					if e.careful = careful; careful {
+						kind = brokers.syncing(broker)
 					}
-					b.connect(broker).declare(e.queue, e.queue)
+					l.declare(errandQueue, kind)
+					defer l.call(&codec.QueueDelete{Queue: []byte(errandQueue)}, &codec.QueueDeleteOk{})
 					return client.run(broker, e)
 				})
 			}
@@ -66,7 +69,7 @@ func (b *bench) amqp091(broker *rig.Broker, e errand) cost {
 		check(publisher.Confirm(false))
 		check(consumer.Qos(e.batch, 0, false))
 	}
-	deliveries := must(consumer.Consume(e.queue, "", !e.careful, false, false, false, nil))
+	deliveries := must(consumer.Consume(errandQueue, "", !e.careful, false, false, false, nil))
 	var sent, received uint64
 	receive := func(upTo uint64) {
 		for stalled := time.After(time.Minute); received < upTo; received++ {
@@ -87,7 +90,7 @@ func (b *bench) amqp091(broker *rig.Broker, e errand) cost {
 		for start := time.Now(); time.Since(start) < b.lasting(runFor); {
 			for i := range confirms {
 				binary.BigEndian.PutUint64(message.Body, sent)
-				confirms[i] = must(publisher.PublishWithDeferredConfirm("", e.queue, false, false, message))
+				confirms[i] = must(publisher.PublishWithDeferredConfirm("", errandQueue, false, false, message))
 				sent++
 			}
 			receive(sent - uint64(e.batch))
@@ -102,7 +105,7 @@ func (b *bench) amqp091(broker *rig.Broker, e errand) cost {
 
 // pika leaves out the time that Python takes to start and to connect.
 func (b *bench) pika(broker *rig.Broker, e errand) cost {
-	cmd := exec.CommandContext(b.ctx, b.Python, "-uc", pikaClient, broker.URL, e.queue,
+	cmd := exec.CommandContext(b.ctx, b.Python, "-uc", pikaClient, broker.URL, errandQueue,
 		fmt.Sprint(e.bodyBytes), fmt.Sprint(e.batch), fmt.Sprint(e.careful), fmt.Sprint(b.lasting(runFor).Seconds()))
 	cmd.Stderr = os.Stderr
 	output := bufio.NewReader(must(cmd.StdoutPipe()))
