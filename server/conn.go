@@ -23,7 +23,7 @@ type Handler interface {
 	Read(data []byte) (used, need int)
 	// Written says that all output so far is with the kernel.
 	Written()
-	// Tick is called about twice a second.
+	// Tick is called about twice a second, except after Watchdog.Doze.
 	Tick(now time.Time)
 	// Held is how much memory the handler ties up: messages that are unfinished,
 	// apart from reserved bodies, and what its sessions have Overdrawn.
@@ -60,6 +60,7 @@ type Conn struct {
 
 	traffic traffic
 	holding
+	dozeState
 
 	lastRead, lastWrite time.Time
 	finishedAt          time.Time
@@ -181,7 +182,7 @@ func (c *Conn) abort(cause error) {
 var errLingered = errors.New("the client did not hang up")
 
 func (c *Conn) tick(now time.Time) {
-	if !c.finished {
+	if c.listen(); !c.finished {
 		c.Shield(func() { c.handler.Tick(now) })
 		c.checkPace(now)
 		c.account()
@@ -193,6 +194,7 @@ func (c *Conn) tick(now time.Time) {
 func (c *Conn) markDirty() {
 	if !c.dirty && !c.closed {
 		c.dirty = true
+		c.rouse()
 		c.loop.dirty = append(c.loop.dirty, c)
 	}
 }

@@ -56,7 +56,7 @@ func (c *Conn) rouse() {
 // size of the client's heartbeat if all else that it may send is longer, and otherwise 0.
 func (w *Watchdog) Doze(heartbeatBytes int) {
 	c, r := w.conn, &w.conn.loop.rota
-	if w.phase != running || !c.Reading() || c.unplugged || c.out != nil || c.carry != nil || c.bodies > 0 ||
+	if w.phase != running || !c.Reading() || c.unplugged || c.dirty || c.out != nil || c.carry != nil || c.bodies > 0 ||
 		c.muffledBytes == 0 && c.silentFor() < dozeAfter {
 		return
 	}

@@ -32,6 +32,7 @@ type loop struct {
 	plaintext []byte
 
 	conns     map[*Conn]struct{}
+	rota      rota
 	dirty     []*Conn // have output to write, or are to be closed
 	now       time.Time
 	idleSince time.Time
@@ -72,6 +73,8 @@ func (lp *loop) rung() {
 
 func (lp *loop) received(c *Conn, data []byte) {
 	lp.readClock()
+	c.rouse()
+	c.muffle(0)
 	sipping := lp.tight && len(data) == sipBytes
 	if c.take(data); sipping {
 		lp.sip(c)
@@ -101,7 +104,7 @@ func (lp *loop) flush() {
 func (lp *loop) opened(c *Conn) {
 	lp.readClock()
 	c.lastRead, c.lastWrite = lp.now, lp.now
-	lp.conns[c] = struct{}{}
+	lp.conns[c], lp.rota.awake[c] = struct{}{}, struct{}{}
 	c.handler = lp.server.cfg.Protocol(c)
 	if c.tunnel != nil {
 		c.decrypt(nil) // what came with the end of the handshake
@@ -111,6 +114,7 @@ func (lp *loop) opened(c *Conn) {
 
 func (lp *loop) closed(c *Conn, cause error) {
 	delete(lp.conns, c)
+	delete(lp.rota.awake, c)
 	lp.server.conns.Add(-1)
 	c.release(cause)
 	lp.work.Deliver() // in case the loop is ending, and will not flush again
@@ -125,7 +129,8 @@ func (lp *loop) ended() {
 
 func (lp *loop) tick() {
 	lp.work.Tick()
-	for c := range lp.conns {
+	lp.rota.advance()
+	for c := range lp.rota.awake {
 		c.tick(lp.now)
 	}
 }

@@ -78,7 +78,7 @@ func Start(cfg Config) (*Server, error) {
 	s.heldLimit = max(cfg.Broker.MemoryUse().Budget/4, minHeldLimit)
 	s.running, s.stop = context.WithCancel(context.Background())
 	for _, work := range cfg.Broker.Loops() {
-		lp := &loop{server: s, work: work, conns: make(map[*Conn]struct{})}
+		lp := &loop{server: s, work: work, conns: make(map[*Conn]struct{}), rota: rota{awake: make(map[*Conn]struct{})}}
 		if cfg.TLSListener != nil {
 			lp.plaintext = make([]byte, readBytes+recordBytes)
 		}

@@ -233,11 +233,14 @@ func (c *connection) blocked(reason string) {
 
 // Tick implements server.Handler.
 func (c *connection) Tick(now time.Time) {
-	if c.state == running && c.session != nil && c.session.HasDeadlines() {
+	deadlines := c.state == running && c.session != nil && c.session.HasDeadlines()
+	if deadlines {
 		c.checkAckTimeouts()
 	}
 	if c.watchdog.Tick(now) {
 		c.conn.Send(codec.AppendHeartbeat(c.conn.Space(codec.FrameOverhead)))
+	} else if !deadlines {
+		c.watchdog.Doze(codec.FrameOverhead)
 	}
 }
 

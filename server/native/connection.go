@@ -189,17 +189,21 @@ func (c *connection) Held() (bytes int) {
 
 // Tick implements server.Handler.
 func (c *connection) Tick(now time.Time) {
-	c.checkAckTimeouts()
+	deadlines := c.checkAckTimeouts()
 	if c.watchdog.Tick(now) {
 		c.signal(wire.TypeHeartbeat)
+	} else if !deadlines {
+		c.watchdog.Doze(0)
 	}
 }
 
-func (c *connection) checkAckTimeouts() {
+// checkAckTimeouts reports whether there were any to check.
+func (c *connection) checkAckTimeouts() (deadlines bool) {
 	for _, l := range c.logins {
 		if c.leaving || !l.session.HasDeadlines() {
 			continue
 		}
+		deadlines = true
 		for _, ch := range c.channels {
 			if ch.login != l {
 				continue
@@ -209,4 +213,5 @@ func (c *connection) checkAckTimeouts() {
 			}
 		}
 	}
+	return deadlines
 }
