@@ -33,7 +33,6 @@ func TestTopologySurvivesReopening(t *testing.T) {
 	equal(t, update(t, tempPath(t), want.Changes()...), want)
 }
 
-
 func TestNamesAreArbitraryBytes(t *testing.T) {
 	sorted := []string{"", "\x00", "\x00\x00", " ", "'; --", "01", "1", "A", "a", "a\x00b", "a\x00c", "é", "\xff\xfe"}
 	want := &Topology{Epoch: 2, VHosts: vhosts(sorted...)}
