@@ -29,10 +29,11 @@ dist:
 test:
 	$(GO) test ./...
 
-# SQLite is left as it is: one goroutine uses it, and watching it takes minutes. The
+# SQLite is left as it is: one goroutine uses it, and watching it takes minutes. So is
+# the inside of Go's cryptography, where each password hash would take seconds. The
 # tests that build the broker find these flags in the environment.
 race:
-	GOFLAGS="-pgo=off -gcflags=modernc.org/...=-race=false" $(GO) test -race ./...
+	GOFLAGS="-pgo=off -gcflags=modernc.org/...=-race=false -gcflags=crypto/internal/fips140/...=-race=false" $(GO) test -race ./...
 
 # Power cuts, kills and failed writes against a model. For example: make soak SEEDS=10000
 SEEDS ?= 2000
