@@ -36,10 +36,19 @@ func (w *readyWatcher) Write(line []byte) (int, error) {
 }
 
 func TestVersionIgnoresSettings(t *testing.T) {
-	var stdout strings.Builder
-	code := run(t.Context(), []string{"version"}, []string{"LEVERET_LOOPS=many"}, &stdout, io.Discard)
-	if want := "leveret " + leveret.Version() + "\n"; code != 0 || stdout.String() != want {
-		t.Errorf("exit %d, output %q; want %q", code, &stdout, want)
+	for _, word := range []string{"version", "--version"} {
+		var stdout strings.Builder
+		code := run(t.Context(), []string{word}, []string{"LEVERET_LOOPS=many"}, &stdout, io.Discard)
+		if want := "leveret " + leveret.Version() + "\n"; code != 0 || stdout.String() != want {
+			t.Errorf("%s: exit %d, output %q; want %q", word, code, &stdout, want)
+		}
+	}
+}
+
+func TestNoCommandPointsToTheHelp(t *testing.T) {
+	var stderr strings.Builder
+	if code := run(t.Context(), nil, nil, io.Discard, &stderr); code != cli.ExitUsage || !strings.Contains(stderr.String(), "--help") {
+		t.Errorf("exit %d, error %q", code, &stderr)
 	}
 }
 

@@ -30,6 +30,11 @@ func parse(args, environ []string) (invocation, error) {
 	if err != nil {
 		return invocation{}, err
 	}
+	if len(args) == 0 {
+		return invocation{}, errors.New("a command is needed: serve runs the broker, and --help lists the others")
+	} else if args[0] == "--version" {
+		args = []string{"version"}
+	}
 	parsed, err := parser.Parse(args)
 	if err != nil {
 		return invocation{}, err
