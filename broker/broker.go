@@ -20,6 +20,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/leveretmq/leveret/meta"
 	"github.com/leveretmq/leveret/router"
 	"github.com/leveretmq/leveret/segment"
@@ -62,7 +64,8 @@ type Broker struct {
 	budget budget
 	alarms alarmWatch
 
-	topologyVersion atomic.Uint64 // changes whenever a route or a permission may have
+	topologyVersion atomic.Uint64    // changes whenever a route or a permission may have
+	_               cpu.CacheLinePad // loops read it for each message
 
 	submitted, committed atomic.Uint64 // changes to meta.db
 	stopping             atomic.Bool

@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/leveretmq/leveret/router"
 	"github.com/leveretmq/leveret/segment"
 )
@@ -64,7 +66,7 @@ type Loop struct {
 
 // A mailbox is how other goroutines reach a loop.
 type mailbox struct {
-	_         [64]byte // keeps other loops' writes off the cache lines above
+	_         cpu.CacheLinePad // keeps other loops' writes off the cache lines above
 	mu        sync.Mutex
 	wake      func()
 	woken     atomic.Bool
@@ -94,9 +96,9 @@ func (lp *Loop) Post(task func()) {
 	lp.mailbox.ring()
 }
 
-func (lp *Loop) postConsumer(c *Consumer) {
+func (lp *Loop) postConsumers(consumers []*Consumer) {
 	lp.mailbox.mu.Lock()
-	lp.mailbox.consumers = append(lp.mailbox.consumers, c)
+	lp.mailbox.consumers = append(lp.mailbox.consumers, consumers...)
 	lp.mailbox.ring()
 }
 
@@ -205,17 +207,30 @@ func (lp *Loop) due() bool {
 // Busy reports whether the loop has work to do without any further input.
 func (lp *Loop) Busy() bool { return lp.due() || len(lp.later) > 0 || lp.behind() }
 
-// announce passes each consumer that has been called to its own loop.
+// announce passes the consumers that have been called to their own loops, in one
+// turn of each loop's mailbox.
 func (lp *Loop) announce() {
+	away := lp.called[:0]
 	for _, c := range lp.called {
-		if home := c.channel.session.loop; home == lp {
+		if c.home() == lp {
 			lp.collecting = append(lp.collecting, c)
 		} else {
-			home.postConsumer(c)
+			away = append(away, c)
 		}
+	}
+	slices.SortStableFunc(away, func(a, b *Consumer) int { return a.home().index - b.home().index })
+	for len(away) > 0 {
+		home, n := away[0].home(), 1
+		for n < len(away) && away[n].home() == home {
+			n++
+		}
+		home.postConsumers(away[:n])
+		away = away[n:]
 	}
 	lp.called = emptied(lp.called)
 }
+
+func (c *Consumer) home() *Loop { return c.channel.session.loop }
 
 // emptied returns a list for reuse, without the references that it held.
 func emptied[T any](list []T) []T {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sys/cpu"
 
 	"github.com/leveretmq/leveret/segment/buffer"
 	"github.com/leveretmq/leveret/segment/journal"
@@ -94,10 +95,11 @@ type Store struct {
 	space     space
 	started   atomic.Bool
 	journal   *journal.Journal
-	lane      Lane // for logs that have been given no other
+	failure   atomic.Pointer[error]
+	_         cpu.CacheLinePad // loops read the above for each message
+	lane      Lane             // for logs that have been given no other
 	tailBytes atomic.Int64
 	lastFile  atomic.Uint64
-	failure   atomic.Pointer[error]
 	damage    damageList
 	snapshot  atomic.Pointer[Snapshot] // set under working
 	epoch     uint64                   // that of the configuration, unless the directory has used it

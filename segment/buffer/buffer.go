@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sys/cpu"
 	"golang.org/x/sys/unix"
 )
 
@@ -88,6 +89,7 @@ func (b *Buffer) Room() int { return cap(b.B) - len(b.B) }
 type Pool struct {
 	usedBytes   atomic.Int64
 	pinnedBytes atomic.Int64
+	_           cpu.CacheLinePad
 	classes     [maxShift - minShift + 1]sync.Pool
 }
 

@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/leveretmq/leveret/segment/vfs"
 )
 
@@ -57,7 +59,7 @@ type Journal struct {
 	written, synced atomic.Uint64
 	congested       atomic.Bool
 	done            chan struct{}
-	_               [64]byte // loops read the above for each message
+	_               cpu.CacheLinePad // loops read the above for each message
 
 	mu       sync.Mutex
 	work     sync.Cond // the writer waits for a batch
