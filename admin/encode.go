@@ -33,7 +33,9 @@ func appendJSON(dst []byte, value any) ([]byte, error) {
 }
 
 func appendString(dst []byte, s string) []byte {
-	if strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\\' || r == '<' || r == '>' || r == '&' }) {
+	if strings.ContainsFunc(s, func(r rune) bool {
+		return r < ' ' || r > '~' || r == '"' || r == '\\' || r == '<' || r == '>' || r == '&'
+	}) {
 		text, _ := json.Marshal(s) // any string has a form
 		return append(dst, text...)
 	}
