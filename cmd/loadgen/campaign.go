@@ -60,7 +60,7 @@ func (c *campaignCommand) Run(ctx context.Context, out streams) error {
 		fmt.Fprintln(out.stderr, "loadgen:", plain.Text(notice))
 	}
 	runs, least := plan.Size()
-	size := fmt.Sprintf("%d runs, which take at least %v", runs, least.Round(time.Second))
+	size := fmt.Sprintf("runs to make: %d, timed for %v in all", runs, least.Round(time.Second))
 	results := plan.Results
 	if c.Check {
 		for _, g := range results.Groups {
@@ -100,7 +100,7 @@ func (c *campaignCommand) plan() (*campaign.Plan, error) {
 		return nil, err
 	}
 	return campaign.Load(c.Source, campaign.Options{
-		Syntax: flagSyntax{}, Leveret: c.Leveret, RabbitMQ: c.RabbitMQ, Against: c.Against, URL: c.URL, PID: c.BrokerPID,
+		Syntax: newFlagSyntax(), Leveret: c.Leveret, RabbitMQ: c.RabbitMQ, Against: c.Against, URL: c.URL, PID: c.BrokerPID,
 		Groups: c.Groups, Workloads: c.Workloads, Brokers: c.Brokers, Repeats: c.Repeats, Warmup: c.Warmup, Duration: c.Duration,
 	})
 }

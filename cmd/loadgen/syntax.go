@@ -14,28 +14,38 @@ import (
 )
 
 // flagSyntax reads a campaign's settings as the flags of the same names.
-type flagSyntax struct{}
+type flagSyntax struct {
+	parser *kong.Kong
+	parsed *flags
+}
 
-func parseSettings(preset string, settings map[string]string) (f flags, err error) {
+func newFlagSyntax() flagSyntax {
+	parsed := &flags{}
+	return flagSyntax{newParser(parsed, io.Discard), parsed}
+}
+
+func (s flagSyntax) parse(preset string, settings map[string]string) (flags, error) {
+	for _, flag := range s.parser.Model.Flags {
+		flag.Set = false // Kong clears the last parse's values, but not this.
+	}
 	var args []string
-	parser := newParser(&f, io.Discard)
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
-		if key == "help" || !slices.ContainsFunc(parser.Model.Flags, func(flag *kong.Flag) bool { return flag.Name == key }) {
-			return f, fmt.Errorf("unknown setting %q: the settings are the workload's flags in loadgen run --help", key)
+		if key == "help" || !slices.ContainsFunc(s.parser.Model.Flags, func(flag *kong.Flag) bool { return flag.Name == key }) {
+			return flags{}, fmt.Errorf("unknown setting %q: the settings are the workload's flags in loadgen run --help", key)
 		}
 		args = append(args, "--"+key+"="+settings[key])
 	}
-	_, err = parser.Parse(append(args, "--", preset))
-	return f, err
+	_, err := s.parser.Parse(append(args, "--", preset))
+	return *s.parsed, err
 }
 
-func (flagSyntax) Check(key, value string) error {
-	_, err := parseSettings("small", map[string]string{key: value})
+func (s flagSyntax) Check(key, value string) error {
+	_, err := s.parse("small", map[string]string{key: value})
 	return undashed(err)
 }
 
-func (flagSyntax) Build(preset string, settings map[string]string) (loadgen.Workload, error) {
-	f, err := parseSettings(preset, settings)
+func (s flagSyntax) Build(preset string, settings map[string]string) (loadgen.Workload, error) {
+	f, err := s.parse(preset, settings)
 	if err != nil {
 		return loadgen.Workload{}, undashed(err)
 	}

@@ -75,14 +75,20 @@ type restart struct {
 	By    string
 }
 
-// A duration is a struct, or go-toml would take a bare number for nanoseconds.
-type duration struct{ time.Duration }
+// A duration stays text, as go-toml does not say where an UnmarshalText has failed.
+type duration string
 
-func (d *duration) UnmarshalText(text []byte) (err error) {
-	if d.Duration, err = time.ParseDuration(string(text)); err != nil {
-		return fmt.Errorf(`%q is not a time such as "500ms" or "2s"`, text)
+func (d duration) check(key string) error {
+	if _, err := time.ParseDuration(string(d)); err != nil {
+		return fmt.Errorf(`%s must be a time such as "500ms" or "2s", not %q`, key, d)
 	}
 	return nil
+}
+
+// value is zero if check fails.
+func (d duration) value() time.Duration {
+	value, _ := time.ParseDuration(string(d))
+	return value
 }
 
 // Text returns the built-in campaign of that name, or else the file at that path.
@@ -108,7 +114,11 @@ func decode(source string, text []byte) (f file, err error) {
 	unknown, err := tomlfile.Decode(source, text, &f)
 	if len(unknown) > 0 {
 		line, _ := unknown[0].Position()
-		return f, fmt.Errorf("%s:%d: unknown key %q; a workload's settings go in set = { … }", source, line, strings.Join(unknown[0].Key(), "."))
+		key := strings.Join(unknown[0].Key(), ".")
+		if strings.HasPrefix(key, "group.workload.") {
+			return f, fmt.Errorf("%s:%d: unknown key %q; a workload's settings go in its set = { … }", source, line, key)
+		}
+		return f, fmt.Errorf("%s:%d: unknown key %q", source, line, key)
 	}
 	return f, err
 }

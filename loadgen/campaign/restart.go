@@ -31,7 +31,7 @@ func (r restart) run(ctx context.Context, server *rig.Broker, address string, w 
 	show, settled, restarted := opts.Progress, false, false
 	opts.Progress = func(p loadgen.Progress) {
 		if timer == nil && p.Elapsed > 0 {
-			timer = time.AfterFunc(r.After.Duration-p.Elapsed, func() { ended <- server.End(signal) })
+			timer = time.AfterFunc(r.After.value()-p.Elapsed, func() { ended <- server.End(signal) })
 		}
 		show(p)
 	}

@@ -91,7 +91,7 @@ func (s *search) options() loadgen.SearchOptions {
 	if s == nil {
 		return loadgen.SearchOptions{}
 	}
-	return loadgen.SearchOptions{P99: s.P99.Duration, MaxRate: s.MaxRate, MaxSteps: s.MaxSteps}
+	return loadgen.SearchOptions{P99: s.P99.value(), MaxRate: s.MaxRate, MaxSteps: s.MaxSteps}
 }
 
 func (w workload) check(syntax Syntax) error {
@@ -104,10 +104,15 @@ func (w workload) check(syntax Syntax) error {
 		return errors.New("a search sets the rate itself")
 	case r != nil && r.By != "kill" && r.By != "stop":
 		return fmt.Errorf("restart: by must be kill or stop, not %q", r.By)
-	case r != nil && r.After.Duration < restartMargin:
-		return fmt.Errorf("restart: after must be at least %v", restartMargin)
+	case r != nil && r.After.value() < restartMargin:
+		return fmt.Errorf("restart: after must be a time of at least %q, not %q", restartMargin, r.After)
 	case r != nil && w.Target != nil:
 		return errors.New("a run with a restart has no target")
+	}
+	if w.Search != nil {
+		if err := w.Search.P99.check("search: p99"); err != nil {
+			return err
+		}
 	}
 	return cmp.Or(w.Set.check(syntax), checkTarget(*cmp.Or(w.Target, &report.Target{})))
 }
@@ -121,7 +126,7 @@ func (w workload) checkBuilt(built loadgen.Workload, err error) error {
 		return CheckSearch(built, w.Search.options())
 	case w.Restart != nil && (!built.Persistent || built.Confirms == 0):
 		return errors.New("a restart needs persistent messages and confirms, or nothing would have to outlast it")
-	case w.Restart != nil && built.Messages+built.Backlog == 0 && w.Restart.After.Duration > built.Warmup+built.Duration-restartMargin:
+	case w.Restart != nil && built.Messages+built.Backlog == 0 && w.Restart.After.value() > built.Warmup+built.Duration-restartMargin:
 		return fmt.Errorf("restart: after must be at least %v before the run's end, at %v", restartMargin, built.Warmup+built.Duration)
 	case w.Restart != nil:
 		return built.CheckRestart()

@@ -86,6 +86,7 @@ func (r *Results) drawBars(title string, scale axis, bars []bar) string {
 		left = max(left, min(maxNames, 14+charWidth*float64(len(b.name))))
 	}
 	scale.fit(low, high)
+	scale.trim(high)
 	top := new(canvas).legend(keys, width)
 	bottom := top + pitch*float64(len(bars))
 	svg := newCanvas(width, bottom+44, title)

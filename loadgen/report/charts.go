@@ -13,13 +13,13 @@ func rateAxis(title string) axis { return axis{title: title, base: 10, label: co
 func timeAxis(title string) axis { return axis{title: title, base: 10, label: timeLabel} }
 
 func loadChart(name string) *lineChart {
-	return &lineChart{title: "Latency against load: " + name, x: rateAxis("messages a second, as offered"), y: timeAxis("latency"), dots: true}
+	return &lineChart{title: "Latency against load: " + name, x: rateAxis("messages a second, as offered"), y: timeAxis("p99, and p50 dashed"), dots: true}
 }
 
 // addLoad draws a broker's p99, and its p50 dashed.
 func (c *lineChart) addLoad(k key, p50s, p99s []point) {
-	c.add(key{k.name + " p99", k.colour, false}, p99s)
-	c.add(key{k.name + " p50", k.colour, true}, p50s)
+	c.add(k, p99s)
+	c.add(key{colour: k.colour, dashed: true}, p50s)
 }
 
 // sweepCharts draws each sweep of the group.
@@ -70,10 +70,13 @@ func (r *Results) caseCharts(c *Case) []*lineChart {
 	}
 	search := loadChart(c.Name)
 	percentiles := &lineChart{title: "Latency by percentile: " + c.Name, x: axis{title: "percentile", base: 10, label: percentileLabel}, y: timeAxis("latency")}
-	rates := timeline("throughput", axis{title: "messages a second", label: countLabel})
+	rates := timeline("throughput", rateAxis("messages a second"))
 	latencies := timeline("latency", timeAxis("p99"))
 	memory := timeline("memory", axis{title: "the broker's heap, MiB", label: countLabel})
 	for _, e := range c.Entries {
+		if e.paced() || e.Restart != "" || e.Workload.Backlog > 0 {
+			rates.y.base = 0 // Dips matter here, down to zero.
+		}
 		k, run := r.key(e.Broker), e.typical()
 		var p50s, p99s, speeds, tails, heaps []point
 		for _, step := range run.Search.Steps {

@@ -41,13 +41,18 @@ func (c *lineChart) svg() string {
 	var keys []key
 	low, high := point{math.MaxFloat64, math.MaxFloat64}, point{}
 	for _, l := range c.lines {
-		keys = append(keys, l.key)
+		if l.name != "" {
+			keys = append(keys, l.key)
+		}
 		for _, p := range l.points {
 			low, high = point{min(low.x, p.x), min(low.y, p.y)}, point{max(high.x, p.x), max(high.y, p.y)}
 		}
 	}
 	c.x.fit(low.x, high.x)
 	c.y.fit(low.y, high.y)
+	if c.y.base > 0 {
+		c.y.trim(high.y)
+	}
 	svg := newCanvas(width, height, c.title)
 	top := svg.legend(keys, width)
 	x := func(value float64) float64 { return left + (right-left)*c.x.share(value) }

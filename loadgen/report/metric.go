@@ -37,7 +37,7 @@ func (e *Entry) passed() []Run {
 }
 
 // paced entries are judged by latency, since their rate is given.
-func (e *Entry) paced() bool { return e.Workload.Rate > 0 }
+func (e *Entry) paced() bool { return e.Workload.Rate > 0 && e.Restart == "" }
 
 // headline is what the entry is judged by.
 func (e *Entry) headline() []metric {

@@ -11,7 +11,10 @@ import (
 	"github.com/leveretmq/leveret/loadgen"
 )
 
-const unfinished = "The campaign did not finish. These are the runs that did."
+const (
+	unfinished  = "The campaign did not finish. These are the runs that did."
+	unaccounted = "The messages of the runs that failed are NOT accounted for."
+)
 
 // remark is what a reader must know beside an entry's figures, in a few words.
 func (e *Entry) remark() string {
@@ -23,7 +26,7 @@ func (e *Entry) remark() string {
 	if e.typical().limit() != "" {
 		limited = "limited by loadgen"
 	}
-	if kept := e.median(rate); kept > 0 && kept < 0.97*float64(e.Workload.Rate) {
+	if kept := e.median(rate); kept > 0 && e.Restart == "" && e.Workload.Backlog == 0 && kept < 0.97*float64(e.Workload.Rate) {
 		behind = "fell behind, at " + figure(kept) + " msg/s"
 	}
 	return join(", ", failed, e.Note, e.outcome(), behind, limited)
@@ -108,7 +111,9 @@ func (g *Group) notes() []string {
 			}
 		}
 	}
-	if len(repeats) == 0 {
+	if len(repeats) == 0 && len(g.problems()) > 0 {
+		return append([]string{unaccounted}, skipped...)
+	} else if len(repeats) == 0 {
 		return skipped
 	}
 	method := fmt.Sprintf("Medians of %s runs of %s.", strings.Join(repeats, " or "), strings.Join(lengths, ", or "))
@@ -120,7 +125,7 @@ func (g *Group) notes() []string {
 		accounts += fmt.Sprintf(" Restarts in mid-run: %d. Every confirmed message outlasted them; an unconfirmed one need not. The figures include the outage.", restarts)
 	}
 	if len(g.problems()) > 0 {
-		accounts = "The messages of the runs that failed are NOT accounted for."
+		accounts = unaccounted
 	}
 	return append([]string{join(". ", strings.Join(products, "; "), g.Setup, method), accounts}, skipped...)
 }

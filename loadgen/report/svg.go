@@ -78,6 +78,8 @@ type axis struct {
 	label func(float64) string
 
 	ticks []float64
+	// end is where the axis stops, if that is past its last tick.
+	end float64
 }
 
 const maxTicks = 8
@@ -105,8 +107,15 @@ func (a *axis) fit(low, high float64) {
 	}
 }
 
+// trim drops a last tick that is far beyond high.
+func (a *axis) trim(high float64) {
+	if last := len(a.ticks) - 1; last > 1 && a.ticks[last] > 2*high {
+		a.ticks, a.end = a.ticks[:last], 1.2*high
+	}
+}
+
 func (a *axis) share(value float64) float64 {
-	low, high := a.ticks[0], a.ticks[len(a.ticks)-1]
+	low, high := a.ticks[0], max(a.end, a.ticks[len(a.ticks)-1])
 	if a.base == 0 {
 		return value / high
 	}
