@@ -57,9 +57,9 @@ interop: $(PYTHON_ENV) $(NODE_MODULES)
 	PATH="$(PYTHON_BIN):$$PATH" NODE_PATH=$(CURDIR)/.ci/node_modules CLASSPATH=$(JARS) \
 		$(GO) test -tags interop -count=1 ./e2e/interop $(INTEROP_FLAGS)
 
-# The web console, in headless Chromium.
+# The web console and a campaign's report, in headless Chromium.
 console:
-	$(GO) test -tags console -count=1 ./admin/console $(CONSOLE_FLAGS)
+	$(GO) test -tags console -count=1 -p 1 ./admin/console ./loadgen/report $(CONSOLE_FLAGS)
 
 lint: lint-go lint-clients
 
