@@ -22,7 +22,7 @@ const (
 // spilling would help.
 func (s *Store) tailsOver(eighths int64) bool {
 	eighth := s.cfg.MemoryBudget / 8
-	return s.cfg.Pool.UsedBytes() > eighth*eighths && s.tailBytes.Load() > eighth
+	return s.tailBytes.Load() > eighth && s.cfg.Pool.UsedBytes() > eighth*eighths // the first changes less often
 }
 
 // relieveMemory spills the logs that have asked for it and then, while memory is
