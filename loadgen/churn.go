@@ -47,7 +47,7 @@ func (e *engine) withChurn(parent context.Context, addr address, t *topology, lo
 		}
 	}
 
-	w, patience, events := e.workload, e.opts.StallTimeout, &e.result.Events
+	w, patience, events := e.workload, e.opts.StallTimeout, e.result.Events
 	if w.ConnectionChurn > 0 {
 		c, err := newCycler(ctx, addr, Workload{Cycle: ConnectionCycle, Size: churnBodyBytes}, t, 0, patience)
 		if err != nil {
@@ -71,6 +71,7 @@ func (e *engine) withChurn(parent context.Context, addr address, t *topology, lo
 	}
 	close(done)
 	clients.Wait()
+	e.result.Events = events
 	if parent.Err() != nil || err != nil && !errors.Is(err, context.Canceled) {
 		return err
 	}

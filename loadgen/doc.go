@@ -7,7 +7,8 @@
 // readiness loop over non-blocking sockets. Publishes are encoded in advance and
 // only stamped, deliveries are parsed where they were read, and the clock is
 // read once per write and once per read. Nothing is locked, because nothing is
-// shared, and nothing is allocated per message.
+// shared, and nothing is allocated per message. Only clients that
+// come and go, and cycles, are blocking calls in goroutines of their own.
 //
 // The package knows a broker only by what it says on the wire.
 package loadgen
