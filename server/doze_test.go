@@ -19,11 +19,12 @@ type sleeper struct {
 }
 
 func (s *sleeper) Read(data []byte) (used, need int) {
-	if string(data) == testHeartbeat {
+	switch {
+	case string(data) == testHeartbeat:
 		s.heard++
-	} else if data[len(data)-1] == '\n' {
+	case data[len(data)-1] == '\n':
 		s.Write(data)
-	} else {
+	default:
 		return 0, len(data) + 1
 	}
 	return len(data), 1
