@@ -33,7 +33,7 @@ func TestWorkloadsRunOverTLS(t *testing.T) {
 	// One body of the last is more than a socket takes in a write.
 	huge := brief(t, "large", 3)
 	huge.Size = 12 << 20
-	for _, w := range []loadgen.Workload{brief(t, "tls", 5000), brief(t, "durable", 2000), huge} {
+	for _, w := range []loadgen.Workload{brief(t, "tls", 5000), brief(t, "tls-large", 20), brief(t, "durable", 2000), huge} {
 		for _, url := range []string{url, strings.Replace(url, "amqps", "leverets", 1)} {
 			if r, err := loadgen.Run(t.Context(), url, w, opts); err != nil || r.Verified != uint64(w.Messages) {
 				t.Errorf("%s at %s: %d deliveries, %v", w.Name, url, r.Verified, err)
