@@ -115,7 +115,7 @@ func TestImageNeedsAPasswordAndReportsItsHealth(t *testing.T) {
 
 	d.env = append(d.env, "LEVERET_FIRST_PASSWORD=s3cret")
 	d.start(serve)
-	d.exec(check...).says(0, "ready")
+	d.exec(append(check, "--timeout", patience.String())...).says(0, "ready")
 	d.stop(lines(t, "Dockerfile", "VOLUME ")[0])
 }
 
@@ -215,6 +215,6 @@ func TestUnitTellsSystemdWhenItIsReady(t *testing.T) {
 	const unit = "deploy/leveret.service"
 	d := newDeployment(t, lines(t, unit, "Environment="))
 	d.start(strings.Fields(lines(t, unit, `ExecStart=\S+/leveret `)[0]))
-	d.exec("ready").exits(0)
+	d.exec("ready", "--timeout", patience.String()).exits(0)
 	d.stop("/var/lib/" + lines(t, unit, "StateDirectory=")[0])
 }
