@@ -17,9 +17,10 @@ type object = map[string]any
 
 // management measures the HTTP API and the commands that use it, on brokers with few
 // queues and with ten times as many. Those come from the imports, one for each run.
+// RabbitMQ takes over a millisecond to import an object, which is what limits the sizes.
 func (b *bench) management() {
 	table := b.contest("Request or command", span)
-	for _, objects := range []int{b.scaled(1000), b.scaled(10_000)} {
+	for _, objects := range []int{b.scaled(500), b.scaled(5000)} {
 		brokers := b.withRabbit(b.leveret(), rig.Options{Management: true, Metrics: true})
 		queues := (objects + b.Runs - 1) / b.Runs
 		table.definitions(brokers, objects, queues)
