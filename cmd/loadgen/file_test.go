@@ -145,6 +145,9 @@ func TestTheBuiltInCampaignsWorkWithLeveretAlone(t *testing.T) {
 	t.Parallel()
 	for _, name := range []string{"quick", "full", "stress"} {
 		for name, e := range entries(t, name, campaign.Options{Duration: new(7 * time.Second)}) {
+			if e.Search.P99 > 0 && e.Workload.Rate != 0 {
+				t.Errorf("the search %s would be judged as a run at %d a second", name, e.Workload.Rate)
+			}
 			fixed := e.Restart != "" || e.Workload.Backlog > 0
 			if e.Broker == "RabbitMQ" || e.Target != (report.Target{}) || fixed == (e.Workload.Duration == 7*time.Second) {
 				t.Errorf("%s is planned as %+v", name, e)

@@ -78,6 +78,9 @@ func (p *planner) entry(b broker, w workload, set settings) (e *report.Entry, er
 	if e.Workload, e.Note, err = b.variant(p.Syntax, w, set); err != nil {
 		return nil, err
 	}
+	if w.Search != nil {
+		e.Workload.Rate = 0 // That of the preset is not used.
+	}
 	if w.Restart != nil {
 		e.Restart = w.Restart.By
 	}

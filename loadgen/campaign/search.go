@@ -15,16 +15,21 @@ func CheckSearch(w loadgen.Workload, opts loadgen.SearchOptions) error {
 }
 
 // Search finds the highest rate at which w holds a p99. The run that it returns
-// also has the result at that rate, and with an error the steps so far.
+// also has the result at that rate, with the counts of messages of all steps.
+// With an error it has the steps so far.
 func Search(ctx context.Context, w loadgen.Workload, opts loadgen.SearchOptions, run func(loadgen.Workload) (loadgen.Result, error)) (report.Run, error) {
 	byRate := map[int]loadgen.Result{}
+	var published, verified uint64
 	found, err := loadgen.Search(ctx, opts, func(_ context.Context, rate int) (loadgen.Result, error) {
 		w.Rate = rate
 		result, err := run(w)
+		published, verified = published+result.Published, verified+result.Verified
 		if rate > 0 {
 			byRate[rate] = result
 		}
 		return result, err
 	})
-	return report.Run{Search: found, Result: byRate[found.Rate]}, err
+	held := byRate[found.Rate]
+	held.Published, held.Verified = published, verified
+	return report.Run{Search: found, Result: held}, err
 }

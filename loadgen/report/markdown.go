@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/leveretmq/leveret/internal/plain"
@@ -52,8 +53,9 @@ func (g *Group) sideBySide() table {
 	for _, b := range brokers {
 		add(b+", CPU µs/msg", func(c *Case) string { return figure(c.entry(b).median(brokerCost)) })
 	}
-	if len(brokers) > 0 {
-		add("loadgen, CPU µs/msg", func(c *Case) string { return figure(c.entry(brokers[len(brokers)-1]).median(loadCost)) })
+	// Beside the first broker after the baseline, which is the one under test.
+	if i := slices.IndexFunc(brokers, func(b string) bool { return b != g.Baseline }); i >= 0 {
+		add("loadgen, CPU µs/msg", func(c *Case) string { return figure(c.entry(brokers[i]).median(loadCost)) })
 	}
 	for _, b := range brokers {
 		add(b+", heap MiB", func(c *Case) string { return figure(c.entry(b).median(heap)) })

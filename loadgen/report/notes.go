@@ -94,6 +94,7 @@ func (g *Group) problems() (lines []string) {
 func (g *Group) notes() []string {
 	var products, repeats, lengths, skipped []string
 	var published, verified, restarts uint64
+	heaps := false
 	for _, c := range g.Cases {
 		for _, e := range c.Entries {
 			if e.Skipped != "" {
@@ -105,6 +106,7 @@ func (g *Group) notes() []string {
 				}
 				repeats = appendNew(repeats, fmt.Sprint(len(e.Runs)))
 				lengths = appendNew(lengths, e.length())
+				heaps = heaps || heap(r) > 0
 				published += r.Result.Published
 				verified += r.Result.Verified
 				restarts += r.Result.Events.Restarts
@@ -119,6 +121,9 @@ func (g *Group) notes() []string {
 	method := fmt.Sprintf("Medians of %s runs of %s.", strings.Join(repeats, " or "), strings.Join(lengths, ", or "))
 	if slices.Equal(repeats, []string{"1"}) {
 		method = fmt.Sprintf("Single runs of %s.", strings.Join(lengths, ", or "))
+	}
+	if heaps {
+		method += " Heap is the peak of RssAnon, with what a broker has kept from earlier runs."
 	}
 	accounts := fmt.Sprintf("Every message was accounted for: %s were published, and %s deliveries verified.", count(published), count(verified))
 	if restarts > 0 {
