@@ -55,15 +55,15 @@ var mistakes = map[string]string{
 	oneWorkload("preset = 'durable'; restart = { by = 'hup', after = '1s' }"):       "kill or stop",
 	oneWorkload("preset = 'durable'; restart = { by = 'kill', after = '20s' }"):     "before the run's end",
 
-	oneBroker("native = true"):                                                           "give one of start, url and url-env",
-	oneBroker("start = 'kafka'"):                                                         `not "kafka"`,
-	oneBroker("start = 'rabbitmq'"):                                                      "give --rabbitmq",
-	oneBroker("start = 'relay', native = true"):                                          "native and flags need",
-	oneBroker("start = 'leveret', path = 'nowhere'"):                                     "no such file",
-	oneBroker("url = 'http://user:secret@127.0.0.1'"):                                    "the URL must look like",
-	oneBroker("url-env = 'LOADGEN_TEST_UNSET'"):                                          "set LOADGEN_TEST_UNSET",
-	oneBroker("start = 'relay', override = [{ when.persistant = true, set.size = 16 }]"): `override 1: unknown setting "persistant"`,
-	oneBroker("start = 'relay', override = [{ workloads = ['x'], set.size = 16 }]"):      `no workload "x"`,
+	oneBroker("native = true"):                                                        "give one of start, url and url-env",
+	oneBroker("start = 'kafka'"):                                                      `not "kafka"`,
+	oneBroker("start = 'rabbitmq'"):                                                   "give --rabbitmq",
+	oneBroker("start = 'relay', native = true"):                                       "native and flags need",
+	oneBroker("start = 'leveret', path = 'nowhere'"):                                  "no such file",
+	oneBroker("url = 'http://user:secret@127.0.0.1'"):                                 "the URL must look like",
+	oneBroker("url-env = 'LOADGEN_TEST_UNSET'"):                                       "set LOADGEN_TEST_UNSET",
+	oneBroker("start = 'relay', override = [{ when.lasting = true, set.size = 16 }]"): `override 1: unknown setting "lasting"`,
+	oneBroker("start = 'relay', override = [{ workloads = ['x'], set.size = 16 }]"):   `no workload "x"`,
 }
 
 func TestAMistakeInAFileIsNamedBeforeAnythingStarts(t *testing.T) {

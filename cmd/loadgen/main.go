@@ -48,7 +48,11 @@ type mistake struct{ error }
 func (m mistake) Unwrap() error { return m.error }
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	context.AfterFunc(ctx, stop) // A second signal does not wait for the tidying up.
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }

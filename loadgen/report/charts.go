@@ -87,12 +87,14 @@ func (r *Results) caseCharts(c *Case) []*lineChart {
 		percentiles.add(k, curve(run.Result.Latency))
 		percentiles.add(key{k.name + ", confirms", k.colour, true}, curve(run.Result.ConfirmLatency))
 		for _, at := range run.Result.Timeline {
-			if at.Phase == loadgen.Draining && e.Workload.Messages+e.Workload.Backlog == 0 {
+			if at.Phase == loadgen.Draining && e.Workload.Messages+e.Workload.Backlog == 0 && e.Restart == "" {
 				break // The load has ended.
 			}
 			speeds = append(speeds, point{at.End.Seconds(), at.MessagesPerSecond})
 			tails = append(tails, point{at.End.Seconds(), micros(at.P99)})
-			heaps = append(heaps, point{at.End.Seconds(), float64(at.BrokerMemory.HeapBytes) / (1 << 20)})
+			if at.BrokerMemory.HeapBytes > 0 { // It is not read after a restart.
+				heaps = append(heaps, point{at.End.Seconds(), float64(at.BrokerMemory.HeapBytes) / (1 << 20)})
+			}
 		}
 		rates.add(k, speeds)
 		latencies.add(k, tails)

@@ -37,7 +37,7 @@ func (c *lineChart) svg() string {
 	if len(c.lines) == 0 {
 		return ""
 	}
-	const width, height, left, right, bottom = 560, 340, 66, 534, 296
+	const width, height, left, right, bottom = 560, 340, 74, 534, 296
 	var keys []key
 	low, high := point{math.MaxFloat64, math.MaxFloat64}, point{}
 	for _, l := range c.lines {
