@@ -8,11 +8,10 @@ import (
 	"sync/atomic"
 
 	"golang.org/x/sys/cpu"
-	"golang.org/x/sys/unix"
 )
 
 // Buffers come in powers of two between these sizes. A larger one is made to
-// measure; see mapped.
+// measure; see mappings.
 const (
 	minShift = 9
 	maxShift = 22
@@ -91,6 +90,7 @@ type Pool struct {
 	pinnedBytes atomic.Int64
 	_           cpu.CacheLinePad
 	classes     [maxShift - minShift + 1]sync.Pool
+	mappings    mappings
 }
 
 // Get returns an empty buffer with one reference and room for at least size bytes.
@@ -99,8 +99,8 @@ func (p *Pool) Get(size int) *Buffer {
 	if class := classOf(size); class < len(p.classes) {
 		size = 1 << (class + minShift)
 		b, _ = p.classes[class].Get().(*Buffer)
-	} else {
-		b = p.mapped(size)
+	} else if data := p.mappings.get(size); data != nil {
+		b = &Buffer{B: data[:0:size], pool: p, free: func() { p.mappings.put(data) }}
 	}
 	if b == nil {
 		b = &Buffer{B: make([]byte, 0, size), pool: p}
@@ -108,17 +108,6 @@ func (p *Pool) Get(size int) *Buffer {
 	b.refs.Store(1)
 	p.usedBytes.Add(int64(size))
 	return b
-}
-
-// mapped returns a buffer outside the heap, or nil if the kernel refuses. Its
-// pages cost neither time nor memory until they are written, whereas the heap
-// would clear them all at once, and they go back at its release.
-func (p *Pool) mapped(size int) *Buffer {
-	data, err := unix.Mmap(-1, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
-	if err != nil {
-		return nil
-	}
-	return &Buffer{B: data[:0], pool: p, free: func() { _ = unix.Munmap(data) }}
 }
 
 // Append adds data to b, which may be nil, and returns it or the larger buffer
@@ -151,7 +140,7 @@ func (p *Pool) put(b *Buffer) {
 		b.B = b.B[:0]
 		p.classes[class].Put(b)
 	} else if b.free != nil {
-		go b.free() // it takes milliseconds, and the caller may hold a lock
+		b.free()
 	}
 }
 

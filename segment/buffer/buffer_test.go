@@ -3,6 +3,7 @@ package buffer
 import (
 	"bytes"
 	"testing"
+	"time"
 )
 
 func TestABufferIsCountedUntilItsLastRelease(t *testing.T) {
@@ -62,5 +63,33 @@ func TestBufferCountsOnceHoweverOftenItIsPinned(t *testing.T) {
 	}
 	if b.Unpin(); pool.PinnedBytes() != 0 || pool.UsedBytes() != 0 {
 		t.Errorf("in the end %d bytes are pinned, and %d used", pool.PinnedBytes(), pool.UsedBytes())
+	}
+}
+
+func TestALargeBufferIsReusedAndThenGivenBack(t *testing.T) {
+	var p Pool
+	idle := func() int {
+		p.mappings.mu.Lock()
+		defer p.mappings.mu.Unlock()
+		return len(p.mappings.idle)
+	}
+	for reused, tries := false, 0; !reused; tries++ { // a stall may outlast an idle one
+		first := p.Append(nil, bytes.Repeat([]byte{1}, 8<<20))
+		first.Release()
+		second := p.Get(8<<20 - 100)
+		if reused = second.B[:1][0] == 1; cap(second.B) != 8<<20-100 || p.UsedBytes() != 8<<20-100 || tries > 10 {
+			t.Fatalf("try %d has room for %d, with %d in use", tries, cap(second.B), p.UsedBytes())
+		}
+		second.Release()
+	}
+	other := p.Get(20 << 20)
+	if idle() != 0 {
+		t.Error("an idle mapping stays beside a new one")
+	}
+	other.Release()
+	for deadline := time.Now().Add(20 * time.Second); idle() > 0; time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("an idle mapping stays for good")
+		}
 	}
 }
