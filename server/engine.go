@@ -104,6 +104,7 @@ func (e *engine) installDoorbell(lp *loop) error {
 
 func (e *engine) stop() (err error) {
 	for _, lp := range e.loops {
+		lp.chores.Add(1)
 		err = errors.Join(err, lp.client.Stop())
 	}
 	e.watcher.stop()
@@ -116,6 +117,8 @@ func (e *engine) stop() (err error) {
 // enroll hands a socket to the loop. It must not be called once gnet is stopping,
 // or it would never return.
 func (lp *loop) enroll(socket net.Conn, t *tunnel) error {
+	lp.chores.Add(1)
+	defer lp.chores.Add(-1)
 	_, err := lp.client.EnrollContext(socket, &Conn{loop: lp, remote: socket.RemoteAddr(), tunnel: t})
 	return err
 }
@@ -144,11 +147,23 @@ func (*engine) OnTraffic(socket gnet.Conn) gnet.Action {
 	data, _ := socket.Next(-1) // it fails only when asked for more than there is
 	switch owner := socket.Context().(type) {
 	case *Conn:
-		owner.loop.received(owner, data)
+		if owner.loop.received(owner, data); len(data) < shortReadBytes {
+			owner.loop.awaitEvent()
+		}
 	case *loop:
 		owner.rung()
+		owner.awaitEvent()
 	}
 	return gnet.None
+}
+
+// awaitEvent keeps gnet from polling in vain. It would then yield to Go's scheduler,
+// which wakes another thread and costs more than a lone message does. Sockets that
+// gnet has yet to serve are still ready, but its own tasks are announced only once.
+func (lp *loop) awaitEvent() {
+	if !lp.flushDue && lp.chores.Load() == 0 {
+		awaitReady(lp.pollFD)
+	}
 }
 
 func (*engine) OnClose(socket gnet.Conn, err error) gnet.Action {

@@ -28,6 +28,7 @@ type loop struct {
 	doorbell   *os.File
 	watcher    *writeWatcher
 	readBuffer *[]byte // gnet's
+	chores atomic.Int32 // that gnet has been asked to do on the loop
 	// plaintext holds TLS input while it is handled, and a record while it is gathered.
 	plaintext []byte
 

@@ -39,3 +39,6 @@ func pollWritable(pollFD int) (fds []int, err error) {
 	}
 	return fds, err
 }
+
+// awaitReady leaves the waiting to gnet.
+func awaitReady(int) {}

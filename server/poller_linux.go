@@ -37,3 +37,9 @@ func pollWritable(pollFD int) (fds []int, err error) {
 	}
 	return fds, err
 }
+
+// awaitReady waits until a poller has something to report, or a signal comes.
+func awaitReady(pollFD int) {
+	fds := [1]unix.PollFd{{Fd: int32(pollFD), Events: unix.POLLIN}}
+	_, _ = unix.Ppoll(fds[:], nil, nil)
+}
