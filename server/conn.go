@@ -49,6 +49,7 @@ type Conn struct {
 	carry        *buffer.Buffer // input that the handler has not used, from carryFrom on
 	carryFrom    int
 	need         int
+	landing      []byte      // see Expect; it is valid only straight after a take
 	wait         broker.Wait // what it is parked for
 	then         func()
 	untilWritten bool // it is parked until its output has gone

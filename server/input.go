@@ -2,6 +2,8 @@ package server
 
 import (
 	"golang.org/x/sys/unix"
+
+	"github.com/leveretmq/leveret/segment/buffer"
 )
 
 // take handles what has been read from the socket.
@@ -19,7 +21,7 @@ func (c *Conn) take(data []byte) {
 // receive passes input to the handler where it is, in the loop's buffer. Only
 // what completes an unfinished frame is copied.
 func (c *Conn) receive(data []byte) {
-	c.lastRead = c.loop.now
+	c.lastRead, c.landing = c.loop.now, nil
 	c.traffic.add(len(data), 0)
 	for c.carry != nil && len(data) > 0 && !c.paused() {
 		n := min(len(data), c.need-(len(c.carry.B)-c.carryFrom))
@@ -38,7 +40,7 @@ func (c *Conn) receive(data []byte) {
 }
 
 func (c *Conn) read(data []byte) (used int) {
-	if !c.finished {
+	if c.landing = nil; !c.finished {
 		c.Shield(func() { used, c.need = c.handler.Read(data) })
 	}
 	if c.finished {
@@ -72,6 +74,37 @@ func (c *Conn) dropCarry() {
 		c.carry.Release()
 		c.carry, c.carryFrom = nil, 0
 		c.account()
+	}
+}
+
+// bodyTurnBytes of large bodies are read from one socket before others get their turn.
+const bodyTurnBytes = 1 << 20
+
+// Expect is for a handler's Read that has used all its input, and will append the next
+// so many bytes to a reserved body. They may then be read straight into their place.
+func (c *Conn) Expect(body *buffer.Buffer, bytes int) {
+	if c.tunnel == nil && bytes > 0 {
+		c.landing = body.B[len(body.B) : len(body.B)+bytes]
+	}
+}
+
+// readBodies goes on reading a socket while its handler expects more of a large body.
+func (lp *loop) readBodies(c *Conn) {
+	for total := 0; total < bodyTurnBytes && len(c.landing) > 0 && c.Reading() && !lp.paused; {
+		body, after := c.landing, (*lp.readBuffer)[:sipBytes]
+		if len(body) > bodyTurnBytes {
+			body, after = body[:bodyTurnBytes], nil
+		}
+		n, _ := unix.Readv(c.fd, [][]byte{body, after})
+		if n <= 0 {
+			return // gnet's next read finds the end of the stream
+		}
+		if c.take(body[:min(n, len(body))]); n > len(body) {
+			c.take(after[:n-len(body)])
+		}
+		if total += n; n < len(body)+len(after) {
+			return
+		}
 	}
 }
 

@@ -27,8 +27,8 @@ type loop struct {
 	pollFD     int
 	doorbell   *os.File
 	watcher    *writeWatcher
-	readBuffer *[]byte // gnet's
-	chores atomic.Int32 // that gnet has been asked to do on the loop
+	readBuffer *[]byte      // gnet's
+	chores     atomic.Int32 // that gnet has been asked to do on the loop
 	// plaintext holds TLS input while it is handled, and a record while it is gathered.
 	plaintext []byte
 
@@ -79,6 +79,8 @@ func (lp *loop) received(c *Conn, data []byte) {
 	sipping := lp.tight && len(data) == sipBytes
 	if c.take(data); sipping {
 		lp.sip(c)
+	} else if len(data) >= shortReadBytes {
+		lp.readBodies(c)
 	}
 	if len(data) < shortReadBytes && !sipping && (lp.flushDue || lp.now.Sub(lp.idleSince) < busyGap) {
 		lp.flushSoon()

@@ -121,7 +121,11 @@ func (p *Pool) Append(b *Buffer, data []byte) *Buffer {
 		b.Release()
 		b = grown
 	}
-	b.B = append(b.B, data...)
+	if end := len(b.B) + len(data); len(data) > 0 && &b.B[:end][len(b.B)] == &data[0] {
+		b.B = b.B[:end] // it was read into its place
+	} else {
+		b.B = append(b.B, data...)
+	}
 	return b
 }
 

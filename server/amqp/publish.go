@@ -222,6 +222,7 @@ func (c *connection) continueStream(data []byte) (used int) {
 		used = min(len(data), c.stream.left)
 		if c.stream.left -= used; wanted {
 			ch.gather(data[:used])
+			c.conn.Expect(ch.body, c.stream.left)
 		}
 		return used
 	}
