@@ -71,7 +71,7 @@ func (cq *confirmQueue) add(ch *Channel, batch uint64, refused, early bool) {
 }
 
 func (cq *confirmQueue) send(store *segment.Store) {
-	if cq.wanted != cq.requested {
+	if cq.wanted != cq.requested || len(cq.fresh) > 0 && store.Regrouping() {
 		store.Want(cq.wanted.written, cq.wanted.synced)
 		cq.requested = cq.wanted
 	}

@@ -246,6 +246,9 @@ func (s *Store) Commit(batch uint64) { s.journal.Want(batch, batch) }
 // Want asks for one journal batch to be written, and one to be synced. It does not wait.
 func (s *Store) Want(written, synced uint64) { s.journal.Want(written, synced) }
 
+// Regrouping reports whether the journal waits to be told of more messages, by Want.
+func (s *Store) Regrouping() bool { return s.journal.Regrouping() }
+
 // Written is the newest journal batch that would survive a crash of the process.
 func (s *Store) Written() uint64 { return s.journal.Written() }
 

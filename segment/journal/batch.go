@@ -9,9 +9,10 @@ import (
 // A batch is entries on their way to the disk, in pieces that lanes have filled. The
 // journal's lock guards it until it is closed, and then it is the writer's.
 type batch struct {
-	data  []byte // starts with room for the header
-	gaps  []gap
-	lanes []*Lane
+	data     []byte // starts with room for the header
+	gaps     []gap
+	lanes    []*Lane
+	messages int // in the pieces that have been recalled
 }
 
 // A gap is room that a lane has left unused.
@@ -33,6 +34,21 @@ func (b *batch) recall(l *Lane) {
 		b.gaps = append(b.gaps, gap{span: span{used, end}})
 	}
 	l.filledBytes, l.piece = l.filledBytes+len(l.piece)-l.start, nil
+	b.messages, l.messages = b.messages+l.messages, 0
+}
+
+// countMessages is for the open batch, which may be nil.
+func (b *batch) countMessages() int {
+	if b == nil {
+		return 0
+	}
+	count := b.messages
+	for _, l := range b.lanes {
+		l.mu.Lock()
+		count += l.messages
+		l.mu.Unlock()
+	}
+	return count
 }
 
 func (b *batch) close() {

@@ -58,6 +58,7 @@ type Journal struct {
 	cfg             Config
 	written, synced atomic.Uint64
 	congested       atomic.Bool
+	expecting       atomic.Bool // see Regrouping
 	done            chan struct{}
 	_               cpu.CacheLinePad // loops read the above for each message
 
@@ -72,6 +73,8 @@ type Journal struct {
 	wanted, wantedSynced uint64
 	lazy                 *time.Timer
 	lazySet              bool
+	regrouping           regrouping
+	regroupTimer         *time.Timer
 	closing              bool
 	err                  error
 	files                fileSet
@@ -88,6 +91,8 @@ func Start(cfg Config, replay *Replay) *Journal {
 	j.synced.Store(j.index - 1)
 	j.lazy = time.AfterFunc(time.Hour, j.syncLazily)
 	j.lazy.Stop()
+	j.regroupTimer = time.AfterFunc(time.Hour, j.wakeWriter)
+	j.regroupTimer.Stop()
 	go j.run()
 	return j
 }
@@ -106,7 +111,7 @@ func (j *Journal) batchWithRoom(size int) *batch {
 	} else {
 		j.open = &batch{data: vfs.AlignedBuffer(bufferBytes)}
 	}
-	j.open.data = j.open.data[:batchHeaderSize]
+	j.open.data, j.open.messages = j.open.data[:batchHeaderSize], 0
 	if !j.lazySet {
 		j.lazySet = true
 		j.lazy.Reset(lazySyncDelay)
@@ -165,6 +170,9 @@ func (j *Journal) want(written, synced uint64) {
 func (j *Journal) Want(written, synced uint64) {
 	j.mu.Lock()
 	j.want(max(written, synced), synced)
+	if r := &j.regrouping; r.expected > 0 && j.open.countMessages() >= r.expected {
+		j.work.Signal()
+	}
 	j.mu.Unlock()
 }
 

@@ -19,8 +19,9 @@ type Lane struct {
 	mu sync.Mutex // taken inside the journal's
 	// piece runs from the start of the batch to the lane's last entry, and its capacity
 	// to the end of the lane's room. It and batch are replaced under both locks.
-	piece []byte
-	batch uint64
+	piece    []byte
+	batch    uint64
+	messages int // in the piece
 
 	start, filledBytes int // of this piece, and of its earlier ones in the batch; under the journal's lock
 }
@@ -39,6 +40,7 @@ func (j *Journal) AddMessage(via *Lane, log, seq uint64, m *Message) uint64 {
 		m.batch, m.offset = via.batch, uint32(len(via.piece)-batchHeaderSize)
 		via.piece = appendMessage(via.piece, log, seq, m)
 	}
+	via.messages++
 	via.mu.Unlock()
 	return m.batch
 }

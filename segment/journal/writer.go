@@ -20,10 +20,11 @@ const (
 
 // A writer is the state of the journal's goroutine.
 type writer struct {
-	j      *Journal
-	file   *file
-	salt   uint64
-	offset int64
+	j        *Journal
+	file     *file
+	salt     uint64
+	offset   int64
+	messages int // in the last batch
 
 	syncing sync.Mutex // held to sync, and to change the handle
 	handle  vfs.File
@@ -48,6 +49,7 @@ func (j *Journal) run() {
 	for b, index := j.nextBatch(); b != nil; b, index = j.nextBatch() {
 		start := time.Now()
 		b.closeGaps()
+		w.messages = b.messages
 		err := w.write(b.data, index)
 		if err == nil && j.finishBatch(&w, b, index) {
 			j.cfg.OnCrowded()
@@ -87,7 +89,7 @@ func (j *Journal) nextBatch() (b *batch, index uint64) {
 		switch {
 		case j.err != nil:
 			return nil, 0
-		case j.open != nil && j.wanted >= j.index:
+		case j.open != nil && j.wanted >= j.index && (j.closing || !j.regroups()):
 			j.closeBatch()
 		case j.closing:
 			j.err = errClosed
@@ -146,7 +148,12 @@ func (w *writer) sync(since time.Time) error {
 	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	j.stats.SyncMicros.add(uint64(time.Since(since).Microseconds()))
+	now := time.Now()
+	j.stats.SyncMicros.add(uint64(now.Sub(since).Microseconds()))
+	if !j.cfg.WriteAhead {
+		j.regrouping.synced(now.Sub(since), w.messages, j.open.countMessages(), now)
+		j.expecting.Store(j.regrouping.expected > 0)
+	}
 	j.synced.Store(written)
 	j.progress.Broadcast()
 	return nil
