@@ -62,17 +62,20 @@ func FeaturePresets() []Workload {
 
 // WidePresets returns workloads of unusual sizes, counts and habits.
 func WidePresets() []Workload {
+	// A broker that is slow at a workload would spend much of a short run on
+	// taking in the usual lead, and read too low.
+	const shortLead = 1000
 	return withDefaults([]Workload{
 		{Name: "4kib", Size: 4 << 10},
 		{Name: "8mib", Size: 8 << 20},
 		{Name: "headers-40", Headers: 40},
 		{Name: "connections-1000", Publishers: 1000, Queues: 4, Rate: 5000, Batch: 1},
-		{Name: "prefetch-1", Consumers: 100, Prefetch: 1, Ack: AckSingle},
-		{Name: "get", Consumers: 8, ConsumerConnections: 8, Get: true, Ack: AckSingle},
+		{Name: "prefetch-1", Consumers: 100, Prefetch: 1, Ack: AckSingle, Ahead: shortLead},
+		{Name: "get", Consumers: 8, ConsumerConnections: 8, Get: true, Ack: AckSingle, Ahead: shortLead},
 		{Name: "ack-shuffled", Ack: AckShuffled},
-		{Name: "requeue", Consumers: 4, Requeues: 3, Ack: AckSingle},
+		{Name: "requeue", Consumers: 4, Requeues: 3, Ack: AckSingle, Ahead: shortLead},
 		{Name: "fanout-1mib", Size: 1 << 20, Queues: 200, Routing: Fanout},
-		{Name: "headers-1000", Queues: 10, Routing: ByHeaders, Bindings: 1000},
+		{Name: "headers-1000", Queues: 10, Routing: ByHeaders, Bindings: 1000, Ahead: shortLead},
 		{Name: "topic-100k", Queues: 100, Routing: Topic, Bindings: 100_000, Keys: 200_000, BindingChurn: 100},
 		{Name: "connection-churn", Publishers: 8, Cycle: ConnectionCycle},
 		{Name: "queue-churn", Publishers: 8, Cycle: QueueCycle},

@@ -14,9 +14,11 @@ const (
 
 	// Publishers are held to this far ahead of consumers, so that a broker earns
 	// nothing by growing a backlog.
-	maxAheadMessages = 20_000
-	maxAheadBytes    = 16 << 20
+	defaultAhead  = 20_000
+	maxAhead      = 1_000_000
+	maxAheadBytes = 16 << 20
 
+	maxBatch           = 20_000
 	maxHeaders         = 1000
 	maxTopicKeys       = 1_000_000
 	maxStreams         = 1 << 22 // publishers times consumers, each of which has a counter
@@ -130,6 +132,9 @@ type Workload struct {
 	Rate int `json:"rate"`
 	// Batch is the most messages in one write. Zero is as many as are due.
 	Batch int `json:"batch,omitempty"`
+	// Ahead is how many deliveries publishers may be ahead of consumers, within
+	// 16 MiB of bodies. Zero is 20,000.
+	Ahead int `json:"ahead,omitempty"`
 	// Cycle, unless empty, is what each publisher repeats. There are no consumers then.
 	Cycle Cycle `json:"cycle,omitempty"`
 
@@ -221,11 +226,11 @@ func (w Workload) relayPasses() int {
 
 // step is the longest batch that Batch and the ahead window allow.
 func (w Workload) step() int {
-	return min(max(1, w.aheadLimit()/w.copies()/refillSteps), cmp.Or(w.Batch, maxAheadMessages))
+	return min(max(1, w.aheadLimit()/w.copies()/refillSteps), cmp.Or(w.Batch, maxBatch))
 }
 
 // aheadLimit is how many deliveries may be outstanding. It always has room for
 // one publish.
 func (w Workload) aheadLimit() int {
-	return max(min(maxAheadMessages, maxAheadBytes/w.Size), w.copies())
+	return max(min(cmp.Or(w.Ahead, defaultAhead), maxAheadBytes/w.Size), w.copies())
 }

@@ -20,7 +20,7 @@ func preset(tb testing.TB, name string) Workload {
 func TestPresetsAreValidAndHeldBack(t *testing.T) {
 	ahead := map[string]int{
 		"small": 20_000, "kib": 16_384, "large": 64, "acked": 20_000, "topic": 20_000, "fanout": 16_384,
-		"durable": 16_384, "durable-rpc": 16_384, "durable-500": 16_384, "latency": 20_000,
+		"durable": 16_384, "durable-rpc": 16_384, "durable-500": 16_384, "latency": 20_000, "get": 1000,
 	}
 	for name, want := range ahead {
 		w := preset(t, name)

@@ -23,6 +23,7 @@ type flags struct {
 	Confirms   *int      `group:"Publishing" placeholder:"N" help:"Unconfirmed messages per publisher; 0 turns confirms off."`
 	Rate       *int      `group:"Publishing" placeholder:"N" help:"Messages a second over all publishers; 0 is full speed."`
 	Batch      *int      `group:"Publishing" placeholder:"N" help:"Most messages in one write; 0 is as many as are due."`
+	Ahead      *int      `group:"Publishing" placeholder:"N" help:"Most deliveries to be ahead of consumers, within 16 MiB; 0 is 20,000."`
 	Priorities *int      `group:"Publishing" placeholder:"N" help:"Go through the priorities 1 to N, on priority queues."`
 	Tx         *int      `group:"Publishing" placeholder:"N" help:"Messages in each transaction; 0 turns transactions off."`
 	ReplyTo    *int      `group:"Publishing" placeholder:"N" help:"Unanswered direct reply-to requests per publisher; 0 turns replies off."`
@@ -74,6 +75,7 @@ func (f flags) workload() (loadgen.Workload, error) {
 	override(&w.Confirms, f.Confirms)
 	override(&w.Rate, f.Rate)
 	override(&w.Batch, f.Batch)
+	override(&w.Ahead, f.Ahead)
 	override(&w.Priorities, f.Priorities)
 	override(&w.Tx, f.Tx)
 	override(&w.ReplyTo, f.ReplyTo)
