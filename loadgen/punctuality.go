@@ -85,6 +85,16 @@ func (e *engine) wait() (ready []readiness, err error) {
 	return ready, err
 }
 
+// withoutSpinning is the CPU time of a loop that worked and spun for so long, less
+// the spinning. Those two go by the clock, so if the loop did not have the
+// processor throughout, each gets its share.
+func withoutSpinning(cpu, worked, spun time.Duration) time.Duration {
+	if awake := worked + spun; cpu < awake {
+		return time.Duration(float64(cpu) * float64(worked) / float64(awake))
+	}
+	return cpu - spun
+}
+
 // resume puts the time since the loop stopped down to the broker, which was restarting.
 func (p *punctuality) resume(now time.Duration) {
 	p.idle += now - p.waitedAt

@@ -78,6 +78,15 @@ func TestARunFailsBeforeItsLagIsTooLongToTell(t *testing.T) {
 	wantMatch(t, e.checkLag(maxSendLag+2*time.Second), "over 5m0s behind a rate of 1000 a second")
 }
 
+func TestSpinningCostsOnlyTheCPUTimeThatItGot(t *testing.T) {
+	// The loop worked for 20 and spun for 80: with half of a processor, with all, and beside other threads.
+	for cpu, want := range map[time.Duration]time.Duration{50: 10, 100: 20, 130: 50} {
+		if got := withoutSpinning(cpu, 20, 80); got != want {
+			t.Errorf("of %v, %v is left, want %v", cpu, got, want)
+		}
+	}
+}
+
 func TestEachConfirmIsTimedOnceInAnyOrder(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		p := newBench(Workload{Routing: Direct, Publishers: 32, Queues: 1, Size: MinSize, Confirms: 1000}).publisher

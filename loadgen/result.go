@@ -35,6 +35,8 @@ type Result struct {
 	// Latency ends just after the read that completes a delivery. It starts when
 	// the message was due, or at full speed just before its write.
 	Latency Latency `json:"latency"`
+	// LatencyOverflow says that Latency is left out, as a message waited for over 7 minutes.
+	LatencyOverflow bool `json:"latency_overflow,omitempty"`
 	// ConfirmLatency has the same start, and ends with the confirm or the commit.
 	ConfirmLatency Latency `json:"confirm_latency,omitzero"`
 	// SendLag is the part of both from when a message was due to its write.
@@ -64,8 +66,9 @@ type Result struct {
 // publishRate is the publishes a second whose deliveries were received.
 func (r Result) publishRate() float64 { return r.MessagesPerSecond / float64(r.Workload.copies()) }
 
-// keptRate allows for the messages that are under way at the window's two ends.
-func (r Result) keptRate(offered int) bool { return r.publishRate() >= 0.97*float64(offered) }
+// KeptRate reports whether the deliveries kept up with so many publishes a second.
+// It allows for the messages that are under way at the window's two ends.
+func (r Result) KeptRate(offered int) bool { return r.publishRate() >= 0.97*float64(offered) }
 
 // String is a report of a few lines, for people.
 func (r Result) String() string {
@@ -80,7 +83,11 @@ func (r Result) String() string {
 	line("workload", "%s, against %s", r.Workload.Name, broker)
 	line("throughput", "%s msg/s, %.1f MB/s, over %.1f s",
 		humanize.Comma(int64(r.MessagesPerSecond+0.5)), r.MegabytesPerSecond, r.Elapsed.Seconds())
-	line("latency", "%v", r.Latency)
+	if r.LatencyOverflow {
+		line("latency", "not measured: a message waited for over %v", maxLatency)
+	} else {
+		line("latency", "%v", r.Latency)
+	}
 	if r.ConfirmLatency.Max > 0 {
 		line("confirms", "%v", r.ConfirmLatency)
 	}

@@ -23,6 +23,7 @@ type schedule struct {
 	result      Result
 	busy        float64 // the share of the window in which the loop did not wait
 	timeline    timeline
+	overflow    overflowWatch
 
 	reportedAt       time.Duration
 	reportedReceived uint64
@@ -66,6 +67,7 @@ func (e *engine) check(ctx context.Context, now time.Duration) error {
 	if err := e.advance(now); err != nil {
 		return err
 	}
+	e.watchOverflow(now)
 	e.sample(now, false)
 	if now/progressInterval > e.reportedAt/progressInterval {
 		e.report(now)
@@ -115,9 +117,10 @@ func (e *engine) endWindow() error {
 	}
 	start, r := e.windowStart, &e.result
 	r.Elapsed, r.Received = end.at-start.at, end.received-start.received
-	ownCPU, brokerCPU := max(0, end.ownCPU-start.ownCPU-(end.spun-start.spun)), end.brokerCPU-start.brokerCPU
+	idle, spun := end.idle-start.idle, end.spun-start.spun
+	ownCPU, brokerCPU := withoutSpinning(end.ownCPU-start.ownCPU, r.Elapsed-idle, spun), end.brokerCPU-start.brokerCPU
 	share := func(d time.Duration) float64 { return float64(d) / float64(max(1, r.Elapsed)) }
-	r.CPUShare, r.BrokerCPUShare, e.busy = share(ownCPU), share(brokerCPU), 1-share(end.idle-start.idle)
+	r.CPUShare, r.BrokerCPUShare, e.busy = share(ownCPU), share(brokerCPU), 1-share(idle)
 	if r.Received > 0 {
 		r.MessagesPerSecond = float64(r.Received) / r.Elapsed.Seconds()
 		r.MegabytesPerSecond = r.MessagesPerSecond * float64(e.workload.Size) / 1e6
@@ -135,6 +138,9 @@ func (e *engine) sumUp() {
 	r.Workload, r.Published, r.Verified, r.Timeline = e.workload, e.published, e.ledger.delivered, e.timeline.intervals
 	r.Latency, r.ConfirmLatency, r.SendLag = e.latency.summary(), e.confirmLatency.summary(), e.sendLag.summary()
 	r.LoadgenLimit = loadgenLimit(*r, e.busy, e.ownLag.summary())
+	if r.LatencyOverflow = e.overflow.overflowed; r.LatencyOverflow {
+		r.Latency = Latency{}
+	}
 }
 
 func (e *engine) report(now time.Duration) {

@@ -105,7 +105,7 @@ func Search(ctx context.Context, opts SearchOptions, run func(ctx context.Contex
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return found, fmt.Errorf("at %d messages a second: %w", rate, err)
 		}
-		held := r.keptRate(rate) && r.Latency.P99 <= opts.P99
+		held := r.KeptRate(rate) && r.Latency.P99 <= opts.P99 && !r.LatencyOverflow
 		found.Steps = append(found.Steps, SearchStep{rate, r.publishRate(), r.Latency, held, r.LoadgenLimit})
 		if held {
 			found.Rate = rate

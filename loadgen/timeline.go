@@ -92,6 +92,9 @@ func (e *engine) sample(now time.Duration, last bool) {
 	}
 	if last || e.timeline.due(now) {
 		p50, p99 := e.latency.takeRecent()
+		if e.overflow.overflowed {
+			p50, p99 = 0, 0
+		}
 		e.timeline.add(Interval{End: now, P50: p50, P99: p99, Backlog: e.ledger.outstanding()}, e.ledger.delivered, e.phase)
 	}
 }

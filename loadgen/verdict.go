@@ -13,7 +13,7 @@ const saturation = 0.95
 // send lag in which nothing held a message back.
 func loadgenLimit(r Result, busy float64, ownLag Latency) string {
 	// A busy thread that keeps its rate is no limit: it only writes smaller batches.
-	if rate := r.Workload.Rate; busy >= saturation && (rate == 0 || !r.keptRate(rate)) {
+	if rate := r.Workload.Rate; busy >= saturation && (rate == 0 || !r.KeptRate(rate)) {
 		return fmt.Sprintf("its thread was busy %.0f%% of the time", 100*busy)
 	}
 	for _, at := range []struct {

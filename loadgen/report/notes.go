@@ -18,7 +18,7 @@ const (
 
 // remark is what a reader must know beside an entry's figures, in a few words.
 func (e *Entry) remark() string {
-	var failed, limited, behind string
+	var failed, limited, behind, overflow string
 	runs := e.passed()
 	if n := len(e.Runs) - len(runs); n > 0 {
 		failed = fmt.Sprintf("%d of %d FAILED", n, len(e.Runs))
@@ -26,10 +26,13 @@ func (e *Entry) remark() string {
 	if e.typical().limit() != "" {
 		limited = "limited by loadgen"
 	}
-	if kept := e.median(rate); kept > 0 && e.Restart == "" && e.Workload.Backlog == 0 && kept < 0.97*float64(e.Workload.Rate) {
-		behind = "fell behind, at " + figure(kept) + " msg/s"
+	if r := e.typical().Result; len(runs) > 0 && e.paced() && e.Workload.Backlog == 0 && !r.KeptRate(e.Workload.Rate) {
+		behind = "fell behind, at " + figure(r.MessagesPerSecond) + " msg/s"
 	}
-	return join(", ", failed, e.Note, e.outcome(), behind, limited)
+	if e.typical().Result.LatencyOverflow {
+		overflow = "latency too long to measure"
+	}
+	return join(", ", failed, e.Note, e.outcome(), behind, overflow, limited)
 }
 
 // outcome describes what the median run did besides moving messages.
@@ -94,7 +97,7 @@ func (g *Group) problems() (lines []string) {
 func (g *Group) notes() []string {
 	var products, repeats, lengths, skipped []string
 	var published, verified, restarts uint64
-	heaps := false
+	heaps, brokers := false, g.brokers()
 	for _, c := range g.Cases {
 		for _, e := range c.Entries {
 			if e.Skipped != "" {
@@ -102,7 +105,7 @@ func (g *Group) notes() []string {
 			}
 			for _, r := range e.passed() {
 				if r.Result.Broker != "" {
-					products = appendNew(products, e.product(r))
+					products = appendNew(products, e.product(r, brokers))
 				}
 				repeats = appendNew(repeats, fmt.Sprint(len(e.Runs)))
 				lengths = appendNew(lengths, e.length())
@@ -136,8 +139,10 @@ func (g *Group) notes() []string {
 }
 
 // product says what a broker is, where its name does not.
-func (e *Entry) product(r Run) string {
-	if strings.HasPrefix(r.Result.Broker, e.Broker+" ") {
+func (e *Entry) product(r Run, brokers []string) string {
+	// A broker with another's name in its own is likely to be the same product.
+	kin := slices.ContainsFunc(brokers, func(b string) bool { return strings.HasPrefix(b, e.Broker+"-") })
+	if strings.HasPrefix(r.Result.Broker, e.Broker+" ") && !kin {
 		return r.Result.Broker
 	}
 	return e.Broker + " is " + r.Result.Broker

@@ -105,11 +105,25 @@ func TestMarkdownHasMediansRangesRatiosAndTargets(t *testing.T) {
 | --- | ---: | ---: | ---: | ---: | ---: | ---: | ---: | ---: |
 | small | 50,000 (40,000–90,000) | 2,500,000 (2,000,000–2,500,000) | 50.0x | 40x | 20.0 | 0.400 | – | – |
 | durable | 1,500 (1,000–2,000), quorum | 2,250 | 1.50x, 1/1.7 of the CPU | 2x or 1/2 of the CPU, MISSED | 750 | 444 | – | – |
-| latency, p50 / p99 in µs | 120 / 240 | 40.0 (30.0–50.0) / 80.0 (60.0–100) | 1/3.0 and 1/3.0 | 1/3 and 1/2 | – | – | 8.00 | 8.00 |
+| latency, p50 / p99 in µs | 120 / 240 | 40.0 (30.0–50.0) / 80.0 (60.0–100) | 1/3.0 of the p50, 1/3.0 of the p99 | 1/3 of the p50 and 1/2 of the p99 | – | – | 8.00 | 8.00 |
 `, "old 1.0; new 1.0. S.", "90 were published")
 	if r.Missed() != 1 {
 		t.Errorf("%d targets count as missed", r.Missed())
 	}
+}
+
+func TestAPacedEntrySaysWhereItTrails(t *testing.T) {
+	// Of 1,000 publishes a second to 20 queues, this delivers a twentieth.
+	fanout := paced("new", 4*time.Millisecond)
+	fanout.Runs[0].Result.Workload = loadgen.Workload{Routing: loadgen.Fanout, Queues: 20}
+	r := resultsOf(caseOf("fanout", paced("old", time.Millisecond), fanout))
+	wantIn(t, written(t, r.WriteTables), "4.0x the p50, 4.0x the p99  fell behind, at 1,000 msg/s")
+}
+
+func TestTwoBuildsOfOneProductAreBothNamed(t *testing.T) {
+	old := flatOut("Leveret", 1)
+	old.Broker = "Leveret-against"
+	wantIn(t, written(t, resultsOf(caseOf("a", old, flatOut("Leveret", 1))).WriteTables), "Leveret-against is Leveret 1.0; Leveret is Leveret 1.0.")
 }
 
 func TestBenchstatGetsALineForEachRun(t *testing.T) {

@@ -24,7 +24,7 @@ func (t Target) String() string {
 		}
 		return fmt.Sprintf(format, value)
 	}
-	return join(" and ", join(" or ", part("%gx", t.Rate), part("1/%g of the CPU", t.CPU)), part("1/%g", t.P50), part("1/%g", t.P99))
+	return join(" and ", join(" or ", part("%gx", t.Rate), part("1/%g of the CPU", t.CPU)), part("1/%g of the p50", t.P50), part("1/%g of the p99", t.P99))
 }
 
 // join leaves empty parts out.
@@ -76,10 +76,10 @@ func (g *Group) ratio(c *Case, e *Entry) string {
 		speed = multiple(lead.Rate)
 	}
 	if lead.P50 > 0 && lead.P99 > 0 && (e.paced() || e.Target.P50+e.Target.P99 > 0) {
-		latency = fraction(lead.P50) + " and " + fraction(lead.P99)
+		latency = fraction(lead.P50, "p50") + ", " + fraction(lead.P99, "p99")
 	}
 	if lead.CPU > 0 && e.Target.CPU > 0 {
-		cost = fraction(lead.CPU) + " of the CPU"
+		cost = fraction(lead.CPU, "CPU")
 	}
 	return cmp.Or(join(", ", speed, latency, cost), absent)
 }
@@ -92,9 +92,9 @@ func multiple(times float64) string {
 }
 
 // fraction is a cost that is so many times lower.
-func fraction(times float64) string {
+func fraction(times float64, cost string) string {
 	if times < 1 {
-		return multiple(1 / times)
+		return multiple(1/times) + " the " + cost
 	}
-	return fmt.Sprintf("1/%.1f", times)
+	return fmt.Sprintf("1/%.1f of the %s", times, cost)
 }
