@@ -3,6 +3,7 @@ package loadgen
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -39,7 +40,7 @@ func (e *engine) runCycles(ctx context.Context, addr address, t *topology) error
 	if err := e.countCycles(ctx, starts, ends); err != nil {
 		return err
 	}
-	e.busy = e.result.CPUShare
+	e.busy = e.result.CPUShare / float64(min(n, runtime.GOMAXPROCS(0)))
 	e.sumUp()
 	return nil
 }

@@ -30,9 +30,6 @@ func TestAStallCountsForEveryMessageThatItHoldsBack(t *testing.T) {
 			if messages == 0 {
 				least = w.Duration / 4
 			}
-			if r.Published == 0 {
-				t.Skip("the window ended before the first write")
-			}
 			if min(r.Latency.P50, r.ConfirmLatency.P50, r.SendLag.P50) < least || (r.Unsent > 0) != (messages == 0) {
 				t.Errorf("want medians of at least %v, got\n%v", least, r)
 			}

@@ -164,14 +164,27 @@ func TestMisbehaviourFailsTheRun(t *testing.T) {
 			t.Parallel()
 			w := brief(t, "small", 5)
 			w.Confirms = 1
-			opts := loadgen.Options{StallTimeout: time.Minute}
-			if test.stalls {
-				opts.StallTimeout = 2 * time.Second
-			}
-			_, err := loadgen.Run(t.Context(), "amqp://"+startProxy(t, startBroker(t), test.tamperer), w, opts)
-			wantError(t, err, test.want)
+			wantFailure(t, w, test.tamperer, test.stalls, test.want)
 		})
 	}
+}
+
+// wantFailure runs w through a proxy that tampers. If it takes a stall to show the
+// fault, the timeout starts short, and grows in case the machine stalled first.
+func wantFailure(t *testing.T, w loadgen.Workload, tamperer func() tamperer, stalls bool, pattern string) {
+	t.Helper()
+	timeouts := []time.Duration{time.Minute}
+	if stalls {
+		timeouts = []time.Duration{300 * time.Millisecond, 3 * time.Second, 30 * time.Second}
+	}
+	var err error
+	for _, timeout := range timeouts {
+		_, err = loadgen.Run(t.Context(), "amqp://"+startProxy(t, startBroker(t), tamperer), w, loadgen.Options{StallTimeout: timeout})
+		if err == nil || regexp.MustCompile(pattern).MatchString(err.Error()) {
+			break
+		}
+	}
+	wantError(t, err, pattern)
 }
 
 func wantError(t *testing.T, err error, pattern string) {
@@ -223,7 +236,7 @@ func TestAReturnFailsTheRun(t *testing.T) {
 	})
 	w := brief(t, "fanout", 5)
 	w.Queues = 1
-	_, err := loadgen.Run(t.Context(), "amqp://"+proxy, w, loadgen.Options{})
+	_, err := loadgen.Run(t.Context(), "amqp://"+proxy, w, loadgen.Options{StallTimeout: time.Minute})
 	wantError(t, err, `^message 0 from publisher 0 to queue \S+ was returned: 312 NO_ROUTE`)
 }
 

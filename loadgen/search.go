@@ -31,7 +31,8 @@ type SearchOptions struct {
 	P99 time.Duration `json:"p99_ns"`
 	// MaxRate is the highest rate to offer. If it is zero, a first run at full
 	// speed finds the scale. That run is not a step.
-	MaxRate  int `json:"max_rate,omitempty"`
+	MaxRate int `json:"max_rate,omitempty"`
+	// MaxSteps is the most rates to try.
 	MaxSteps int `json:"max_steps,omitempty"`
 	// MaxTime is when the last step may start.
 	MaxTime time.Duration `json:"max_time_ns,omitempty"`
@@ -101,16 +102,13 @@ func Search(ctx context.Context, opts SearchOptions, run func(ctx context.Contex
 	failed := 0 // the lowest rate that has
 	for range cmp.Or(opts.MaxSteps, DefaultSearchSteps) {
 		rate := min(nextRate(found.Rate, failed, rung), ceiling)
-		r, err := run(ctx, rate)
-		if err = cmp.Or(err, ctx.Err()); err != nil {
+		if err := found.try(ctx, rate, run); err != nil {
 			return found, fmt.Errorf("at %d messages a second: %w", rate, err)
 		}
-		held := r.KeptRate(rate) && r.Latency.P99 <= opts.P99 && !r.LatencyOverflow
-		found.Steps = append(found.Steps, SearchStep{rate, r.publishRate(), r.Latency, held, r.LoadgenLimit})
-		if held {
+		if last := found.Steps[len(found.Steps)-1]; last.Held {
 			found.Rate = rate
 		} else {
-			failed, found.LoadgenLimit = rate, r.LoadgenLimit
+			failed, found.LoadgenLimit = rate, last.LoadgenLimit
 		}
 		found.Converged = failed > 0 && failed-found.Rate <= max(1, int(searchPrecision*float64(failed)))
 		if found.Converged || found.Rate == ceiling || !time.Now().Before(end) {
@@ -118,6 +116,24 @@ func Search(ctx context.Context, opts SearchOptions, run func(ctx context.Contex
 		}
 	}
 	return found, nil
+}
+
+// try adds the steps at one rate. If only the tail was too slow, the rate gets a
+// second run: one pause of the machine would otherwise cap the whole search.
+func (s *SearchResult) try(ctx context.Context, rate int, run func(context.Context, int) (Result, error)) error {
+	for range 2 {
+		r, err := run(ctx, rate)
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		mostly := r.KeptRate(rate) && r.Latency.P50 <= s.P99 && !r.LatencyOverflow
+		held := mostly && r.Latency.P99 <= s.P99
+		s.Steps = append(s.Steps, SearchStep{rate, r.publishRate(), r.Latency, held, r.LoadgenLimit})
+		if held || !mostly {
+			break
+		}
+	}
+	return nil
 }
 
 // nextRate takes the highest rate that held and the lowest that failed, or zeros.
@@ -147,6 +163,8 @@ func (s SearchResult) String() string {
 	switch rate := humanize.Comma(int64(s.Rate)); {
 	case s.Rate == 0:
 		fmt.Fprintf(&b, "no rate that was tried holds a p99 of %v\n", s.P99)
+	case s.Converged && s.LoadgenLimit != "":
+		fmt.Fprintf(&b, "at least %s msg/s hold a p99 of %v\n", rate, s.P99)
 	case s.Converged:
 		fmt.Fprintf(&b, "%s msg/s is the highest rate that holds a p99 of %v\n", rate, s.P99)
 	default:

@@ -3,6 +3,7 @@ package loadgen
 import (
 	"context"
 	"errors"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -22,6 +23,7 @@ func (b *modelBroker) run(_ context.Context, rate int) (r Result, _ error) {
 	r.Workload = Workload{Routing: Fanout, Queues: 3}
 	if r.Latency.P99 = time.Millisecond; rate > b.knee {
 		r.Latency.P99++
+		r.Latency.P50 = r.Latency.P99
 	}
 	if rate == 0 || rate > b.capacity {
 		rate, r.LoadgenLimit = b.capacity, b.limit
@@ -52,17 +54,31 @@ func TestASearchSaysWhatEndedIt(t *testing.T) {
 		broker modelBroker
 		runs   int
 	}{
-		"\n1,025 msg/s is the highest .*\nthe limit was loadgen.*: busy\n$": {SearchOptions{}, modelBroker{capacity: 1000, knee: 1e6, limit: "busy"}, 10},
-		"\n500 msg/s is the highest .* 1ms\n$":                              {SearchOptions{}, modelBroker{capacity: 1000, knee: 500, limit: "busy"}, 8},
-		"\nat least 503 msg/s":                                              {SearchOptions{MaxRate: 503}, modelBroker{capacity: 1000, knee: 1000}, 5},
-		"\nat least 400 msg/s":                                              {SearchOptions{MaxSteps: 2}, modelBroker{capacity: 1000, knee: 1000}, 3},
-		"\nno rate":                                                         {SearchOptions{}, modelBroker{capacity: 1000}, 6},
+		"\nat least 1,025 msg/s .* 1ms\nthe limit was loadgen.*: busy\n$": {SearchOptions{}, modelBroker{capacity: 1000, knee: 1e6, limit: "busy"}, 10},
+		"\n500 msg/s is the highest .* 1ms\n$":                            {SearchOptions{}, modelBroker{capacity: 1000, knee: 500, limit: "busy"}, 8},
+		"\nat least 503 msg/s":                                            {SearchOptions{MaxRate: 503}, modelBroker{capacity: 1000, knee: 1000}, 5},
+		"\nat least 400 msg/s":                                            {SearchOptions{MaxSteps: 2}, modelBroker{capacity: 1000, knee: 1000}, 3},
+		"\nno rate":                                                       {SearchOptions{}, modelBroker{capacity: 1000}, 6},
 	} {
 		test.opts.P99 = time.Millisecond
 		s, err := Search(t.Context(), test.opts, test.broker.run)
 		if wantMatch(t, errors.New(s.String()), want); err != nil || len(test.broker.offered) != test.runs {
 			t.Errorf("%s: offered %v: %v", want, test.broker.offered, err)
 		}
+	}
+}
+
+func TestOnePauseDoesNotCapASearch(t *testing.T) {
+	b := modelBroker{capacity: 1000, knee: 1000}
+	s, err := Search(t.Context(), SearchOptions{P99: time.Millisecond, MaxRate: 1000, MaxSteps: 5}, func(ctx context.Context, rate int) (Result, error) {
+		r, err := b.run(ctx, rate)
+		if len(b.offered) == 1 || rate == 1000 {
+			r.Latency.P99 = time.Second
+		}
+		return r, err
+	})
+	if want := []int{200, 200, 400, 600, 800, 1000, 1000}; err != nil || s.Rate != 800 || !slices.Equal(b.offered, want) || len(s.Steps) != len(want) {
+		t.Errorf("%v\n%v", err, s)
 	}
 }
 

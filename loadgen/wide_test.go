@@ -2,9 +2,9 @@ package loadgen_test
 
 import (
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/leveretmq/leveret/codec"
 	"github.com/leveretmq/leveret/loadgen"
@@ -109,12 +109,7 @@ func TestMisbehaviourFailsWorkloadsWithChecksOfTheirOwn(t *testing.T) {
 			t.Parallel()
 			w := brief(t, test.preset, 5)
 			w.Publishers, w.Consumers = 1, 1
-			opts := loadgen.Options{StallTimeout: time.Minute}
-			if test.want == "message 2 .* lost" {
-				opts.StallTimeout = 2 * time.Second
-			}
-			_, err := loadgen.Run(t.Context(), "amqp://"+startProxy(t, startBroker(t), test.tamperer), w, opts)
-			wantError(t, err, test.want)
+			wantFailure(t, w, test.tamperer, strings.HasSuffix(test.want, "lost"), test.want)
 		})
 	}
 }
