@@ -19,15 +19,19 @@ func Await[T any](t testing.TB, from <-chan T) T {
 func (s *Server) Attach(socket net.Conn) (*Conn, error) {
 	s.conns.Add(1)
 	c := &Conn{loop: s.loops[0], remote: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)}}
+	c.loop.chores.Add(1)
+	defer c.loop.chores.Add(-1)
 	_, err := c.loop.client.EnrollContext(socket, c)
 	return c, err
 }
 
 // Feed makes data one read of the connection. Unlike a write to the socket, it is
-// never joined with the next. Call it on the loop.
+// never joined with the next. If it ends inside a large body, the socket is read for
+// more of that. Call it on the loop.
 func (c *Conn) Feed(data []byte) {
 	if !c.closed {
 		c.take(data)
+		c.loop.readBodies(c)
 	}
 }
 

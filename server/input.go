@@ -77,13 +77,18 @@ func (c *Conn) dropCarry() {
 	}
 }
 
-// bodyTurnBytes of large bodies are read from one socket before others get their turn.
-const bodyTurnBytes = 1 << 20
+const (
+	// bodyTurnBytes of large bodies are read from one socket before others get their turn.
+	bodyTurnBytes = 1 << 20
+	// minLandingBytes keeps a body in small frames from taking a read for each.
+	minLandingBytes = 16 << 10
+)
 
-// Expect is for a handler's Read that has used all its input, and will append the next
-// so many bytes to a reserved body. They may then be read straight into their place.
+// Expect says that the next so many bytes of input go on a reserved body, so that they
+// may be read straight into their place. A handler's Read calls it after each part that
+// it appends, the last one too: a body that is whole is no longer the connection's.
 func (c *Conn) Expect(body *buffer.Buffer, bytes int) {
-	if c.tunnel == nil && bytes > 0 {
+	if c.landing = nil; c.tunnel == nil && bytes >= minLandingBytes {
 		c.landing = body.B[len(body.B) : len(body.B)+bytes]
 	}
 }

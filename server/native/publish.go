@@ -85,10 +85,10 @@ func (c *connection) continueStream(data []byte) (used int) {
 
 func (c *connection) gather(part []byte) {
 	s := &c.stream
-	if s.body = c.conn.Broker().Pool().Append(s.body, part); s.left > 0 {
-		if s.reserved > 0 {
-			c.conn.Expect(s.body, s.left)
-		}
+	if s.body = c.conn.Broker().Pool().Append(s.body, part); s.reserved > 0 {
+		c.conn.Expect(s.body, s.left)
+	}
+	if s.left > 0 {
 		return
 	}
 	var shared *buffer.Buffer
