@@ -3,6 +3,7 @@ package buffer
 import (
 	"bytes"
 	"testing"
+	"testing/synctest"
 	"time"
 )
 
@@ -92,4 +93,22 @@ func TestALargeBufferIsReusedAndThenGivenBack(t *testing.T) {
 			t.Fatal("an idle mapping stays for good")
 		}
 	}
+}
+
+func TestAnIdleMappingGoesWhileAnotherIsReused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var p Pool
+		large, small := p.Get(64<<20), p.Get(8<<20)
+		large.Release()
+		for range 5 {
+			small.Release()
+			time.Sleep(idleMappingLife / 3)
+			small = p.Get(8 << 20)
+		}
+		p.mappings.mu.Lock()
+		defer p.mappings.mu.Unlock()
+		if n := len(p.mappings.idle); n != 0 {
+			t.Errorf("%d mappings are idle", n)
+		}
+	})
 }

@@ -21,8 +21,13 @@ const (
 // until they are written, whereas the heap would clear them all at once.
 type mappings struct {
 	mu    sync.Mutex
-	idle  [][]byte
+	idle  []idleMapping // oldest first
 	timer *time.Timer
+}
+
+type idleMapping struct {
+	data  []byte
+	until time.Time
 }
 
 // get returns nil if the kernel refuses.
@@ -30,8 +35,8 @@ func (m *mappings) get(size int) []byte {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	size = (size + mappingStepBytes - 1) &^ (mappingStepBytes - 1)
-	if i := slices.IndexFunc(m.idle, func(data []byte) bool { return size <= len(data) && len(data) <= size+size/4 }); i >= 0 {
-		data := m.idle[i]
+	if i := slices.IndexFunc(m.idle, func(im idleMapping) bool { return size <= len(im.data) && len(im.data) <= size+size/4 }); i >= 0 {
+		data := m.idle[i].data
 		m.idle = slices.Delete(m.idle, i, i+1)
 		return data
 	}
@@ -43,23 +48,27 @@ func (m *mappings) get(size int) []byte {
 func (m *mappings) put(data []byte) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.idle = append(m.idle, data)
-	if m.trim(maxIdleMappings); m.timer == nil {
+	m.idle = append(m.idle, idleMapping{data, time.Now().Add(idleMappingLife)})
+	if m.timer == nil {
 		m.timer = time.AfterFunc(idleMappingLife, m.expire)
 	}
-	m.timer.Reset(idleMappingLife)
+	m.trim(maxIdleMappings)
 }
 
 func (m *mappings) expire() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.trim(0)
+	m.trim(maxIdleMappings)
 }
 
-// trim unmaps all but the newest.
+// trim unmaps all but the newest, and those whose time is up.
 func (m *mappings) trim(keep int) {
-	for len(m.idle) > keep {
-		data := m.idle[0]
+	for len(m.idle) > 0 {
+		data, left := m.idle[0].data, time.Until(m.idle[0].until)
+		if len(m.idle) <= keep && left > 0 {
+			m.timer.Reset(left)
+			return
+		}
 		m.idle = slices.Delete(m.idle, 0, 1)
 		go func() { _ = unix.Munmap(data) }() // it takes milliseconds, and the caller may hold a lock
 	}

@@ -19,7 +19,7 @@ type Entry struct {
 	Settled bool
 }
 
-// Visit calls visit for each entry that can be read, in the order that they were added.
+// Visit calls visit for each entry that can be read, batch by batch. See Lane for their order.
 func (r *Replay) Visit(visit func(Entry)) error {
 	for i := range r.batches {
 		b := &r.batches[i]
