@@ -24,6 +24,7 @@ import (
 	"runtime/debug"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/panjf2000/gnet/v2"
 	"github.com/panjf2000/gnet/v2/pkg/logging"
@@ -157,11 +158,17 @@ func (*engine) OnTraffic(socket gnet.Conn) gnet.Action {
 	return gnet.None
 }
 
+// yieldInterval is within the 10 ms after which Go's runtime takes a goroutine's
+// processor away, and then watches it closely for a while.
+const yieldInterval = 5 * time.Millisecond
+
 // awaitEvent keeps gnet from polling in vain. It would then yield to Go's scheduler,
 // which wakes another thread and costs more than a lone message does. Sockets that
 // gnet has yet to serve are still ready, but its own tasks are announced only once.
 func (lp *loop) awaitEvent() {
-	if !lp.flushDue && lp.chores.Load() == 0 {
+	if lp.now.Sub(lp.yielded) > yieldInterval {
+		lp.yielded = lp.now
+	} else if !lp.flushDue && lp.chores.Load() == 0 {
 		awaitReady(lp.pollFD)
 	}
 }

@@ -37,6 +37,7 @@ type loop struct {
 	dirty     []*Conn // have output to write, or are to be closed
 	now       time.Time
 	idleSince time.Time
+	yielded   time.Time    // see awaitEvent
 	busy      atomic.Int64 // in nanoseconds; only the loop adds to it
 	flushDue  bool         // it has rung its own doorbell
 	paused    bool         // the server is stopping, and nothing is read
