@@ -102,6 +102,9 @@ func (c *Comparison) judgeFigures(name string, old, latest *Entry) {
 	if min(len(old.passed()), len(latest.Runs)) < 3 {
 		c.notes = appendNew(c.notes, "Some figures have under three runs, which say little of the noise.")
 	}
+	if old.typical().limit()+latest.typical().limit() != "" {
+		c.notes = append(c.notes, fmt.Sprintf("%s on %s was limited by loadgen, so its rate and latency say little of the broker.", name, old.Broker))
+	}
 	broker := old.Broker
 	for _, f := range []struct {
 		name             string

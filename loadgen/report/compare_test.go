@@ -35,6 +35,7 @@ func TestARegressionIsBeyondBothToleranceAndNoise(t *testing.T) {
 		"failed once":       {steady(), changed(steady(), func(e *Entry) { e.Runs[2] = Run{Error: "lost"} }), true, "FAILED: lost"},
 		"another shape":     {steady(), changed(steady(), func(e *Entry) { e.Workload.Size = 1 << 20 }), true, "size was 16 and is 1048576"},
 		"another length":    {steady(), changed(steady(), func(e *Entry) { e.Workload.Duration *= 2 }), false, "+0.0%"},
+		"held up":           {steady(), changed(steady(), func(e *Entry) { e.Runs[1].Result.LoadgenLimit = "busy" }), false, "g/w on b was limited by loadgen"},
 		"nothing in common": {&Entry{}, steady(), true, "Nothing could be compared"},
 	} {
 		t.Run(name, func(t *testing.T) {
