@@ -13,9 +13,10 @@ import (
 const (
 	// filesPerLimit sets a file's size, as a share of the journal's limit.
 	filesPerLimit = 16
-	// growBytes of zeros follow a small batch that extends a file, so that the
-	// batches after it overwrite allocated blocks.
-	growBytes = 256 << 10
+	// Zeros follow a small batch that extends a file, so that the batches after it
+	// overwrite allocated blocks. They are as many as the file holds, within these bounds.
+	minGrowBytes = 256 << 10
+	maxGrowBytes = 1 << 20
 )
 
 // A writer is the state of the journal's goroutine.
@@ -160,15 +161,16 @@ func (w *writer) sync(since time.Time) error {
 }
 
 func (w *writer) write(batch []byte, index uint64) error {
-	if w.file == nil || w.offset+int64(len(batch)) > w.j.cfg.LimitBytes/filesPerLimit {
+	fileBytes := w.j.cfg.LimitBytes / filesPerLimit
+	if w.file == nil || w.offset+int64(len(batch)) > fileBytes {
 		if err := w.nextFile(index); err != nil {
 			return err
 		}
 	}
 	blocks := sealBatch(batch, index, w.j.synced.Load(), w.salt)
 	size := len(blocks)
-	if w.offset+int64(size) > w.file.sizeBytes && size < growBytes {
-		blocks = blocks[:size+growBytes]
+	if w.offset+int64(size) > w.file.sizeBytes && size < minGrowBytes {
+		blocks = blocks[:size+int(max(min(w.offset, fileBytes-w.offset, maxGrowBytes)&^(vfs.BlockSize-1), minGrowBytes))]
 		clear(blocks[size:])
 	}
 	if _, err := w.handle.WriteAt(blocks, w.offset); err != nil {
