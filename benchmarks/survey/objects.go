@@ -15,33 +15,37 @@ func (b *bench) idle() {
 	count := b.scaled(10_000)
 	var connection, queue [2]string
 	var declares [2][]float64
-	each := func(broker *rig.Broker, work func()) string {
+	each := func(broker *rig.Broker, work func(*rig.Broker)) string {
 		b.connect(broker) // what the first client costs is not counted
 		before := must(broker.Usage()).HeapBytes
-		work()
+		work(broker)
 		time.Sleep(2 * time.Second)
 		defer b.clear()
 		return fmt.Sprintf("%.1f KiB", float64(must(broker.Usage()).HeapBytes-before)/1024/float64(count))
 	}
-	for side, start := range []func() *rig.Broker{func() *rig.Broker { return b.leveret() }, b.rabbit} {
-		if side == 1 && b.RabbitMQ == "" {
-			break
-		}
-		broker := start()
-		connection[side] = each(broker, func() {
+	starts := []func() *rig.Broker{func() *rig.Broker { return b.leveret() }}
+	if b.RabbitMQ != "" {
+		starts = append(starts, b.rabbit)
+	}
+	for side, start := range starts {
+		connection[side] = each(start(), func(broker *rig.Broker) {
 			for range count {
 				b.connect(broker)
 			}
 		})
-		broker = start()
-		queue[side] = each(broker, func() {
-			l := b.connect(broker)
-			declares[side] = append(declares[side], rate(count, func() {
-				for _, name := range queueNames(count) {
-					l.declare(name, "classic")
-				}
-			}))
-		})
+	}
+	for range b.Runs {
+		for side, start := range starts {
+			queue[side] = each(start(), func(broker *rig.Broker) {
+				l := b.connect(broker)
+				syscall.Sync() // or the first declares would wait behind the last broker's files
+				declares[side] = append(declares[side], rate(count, func() {
+					for _, name := range queueNames(count) {
+						l.declare(name, "classic")
+					}
+				}))
+			})
+		}
 	}
 	row(fmt.Sprintf("Heap for an idle connection with a channel, of %d", count), connection[0], connection[1])
 	row(fmt.Sprintf("Heap for an empty durable queue, of %d", count), queue[0], queue[1])
