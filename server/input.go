@@ -1,6 +1,8 @@
 package server
 
 import (
+	"time"
+
 	"golang.org/x/sys/unix"
 
 	"github.com/leveretmq/leveret/segment/buffer"
@@ -104,6 +106,7 @@ func (lp *loop) readBodies(c *Conn) {
 		if n <= 0 {
 			return // gnet's next read finds the end of the stream
 		}
+		lp.work.SetTime(time.Now()) // or a delay could start before its message has arrived
 		if c.take(body[:min(n, len(body))]); n > len(body) {
 			c.take(after[:n-len(body)])
 		}
@@ -126,6 +129,7 @@ func (lp *loop) sip(c *Conn) {
 		if n <= 0 {
 			return // gnet's next read finds the end of the stream
 		}
+		lp.work.SetTime(time.Now())
 		c.take(space[:n])
 		total += n
 	}
