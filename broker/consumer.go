@@ -32,7 +32,7 @@ type Consumer struct {
 
 	// Under the queue's mutex:
 	attached      bool
-	next, prev    *Consumer // in the ring
+	next, prev    *Consumer // in its ring
 	unacked       int       // assigned ones included
 	assigned      *segment.Batch
 	assignedBytes int

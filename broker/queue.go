@@ -34,7 +34,7 @@ type Queue struct {
 
 	mu          sync.Mutex
 	logs        []*segment.Log // by level, which is priority; nil until first used
-	rings       []ring         // of the consumers that have credit, highest priority first
+	rings       rings          // of the consumers that have credit
 	dispatchDue bool           // some loop will dispatch at the end of its batch
 	deleted     bool
 	remains     bool // it is deleted, and still charged for

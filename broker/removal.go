@@ -94,7 +94,6 @@ func (q *Queue) close(lp *Loop) {
 	q.stopTimer()
 	q.chargeRemains()
 	q.serviceSoon(lp) // for a Get that is waiting
-	q.standby = nil
 	for c := range q.consumers {
 		q.detach(c, lp)
 		c.call(lp)

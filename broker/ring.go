@@ -7,41 +7,53 @@ import (
 	"github.com/leveretmq/leveret/internal/shrinking"
 )
 
-// A ring is a queue's consumers of one priority that have credit. All of this
+// A ring is consumers of one priority, in the order of their turns. All of this
 // file runs under the queue's mutex.
 type ring struct {
 	priority int64
 	turn     *Consumer
 }
 
-func (q *Queue) findRing(priority int64) (int, bool) {
-	return slices.BinarySearchFunc(q.rings, priority, func(r ring, priority int64) int { return cmp.Compare(priority, r.priority) })
+// rings has the highest priority first. A consumer is in one ring at most.
+type rings []ring
+
+func (rs rings) find(priority int64) (int, bool) {
+	return slices.BinarySearchFunc(rs, priority, func(r ring, priority int64) int { return cmp.Compare(priority, r.priority) })
 }
 
-// offer puts a consumer at the back of its ring, if it belongs in one.
+// join puts a consumer at the back.
+func (rs *rings) join(c *Consumer, priority int64) {
+	if i, ok := rs.find(priority); ok {
+		c.next, c.prev = (*rs)[i].turn, (*rs)[i].turn.prev
+		c.next.prev, c.prev.next = c, c
+	} else {
+		*rs, c.next, c.prev = slices.Insert(*rs, i, ring{priority, c}), c, c
+	}
+}
+
+func (rs *rings) leave(c *Consumer, priority int64) {
+	if i, _ := rs.find(priority); c.next == c {
+		*rs = slices.Delete(*rs, i, i+1)
+	} else if (*rs)[i].turn == c {
+		(*rs)[i].turn = c.next
+	}
+	c.next.prev, c.prev.next = c.prev, c.next
+	c.next, c.prev = nil, nil
+}
+
+// offer puts a consumer among those that have credit, if it belongs there.
 func (q *Queue) offer(c *Consumer, lp *Loop) {
 	if c.attached && c.next == nil && c.starvedBy == nil && c.belowPrefetch() && q.serves(c) {
-		if i, ok := q.findRing(c.priority); ok {
-			c.next, c.prev = q.rings[i].turn, q.rings[i].turn.prev
-			c.next.prev, c.prev.next = c, c
-		} else {
-			q.rings, c.next, c.prev = slices.Insert(q.rings, i, ring{c.priority, c}), c, c
-		}
+		q.rings.join(c, c.priority)
 	}
 	q.touch(lp)
 }
 
+// leaveRing undoes offer. It is not for a consumer that stands by.
 func (q *Queue) leaveRing(c *Consumer) {
-	if c.next == nil {
-		return
+	if c.next != nil {
+		q.rings.leave(c, c.priority)
 	}
-	if i, _ := q.findRing(c.priority); c.next == c {
-		q.rings = slices.Delete(q.rings, i, i+1)
-	} else if q.rings[i].turn == c {
-		q.rings[i].turn = c.next
-	}
-	c.next.prev, c.prev.next = c.prev, c.next
-	c.next, c.prev = nil, nil
 }
 
 func (q *Queue) attach(c *Consumer, lp *Loop) {
@@ -57,11 +69,12 @@ func (q *Queue) attach(c *Consumer, lp *Loop) {
 }
 
 func (q *Queue) detach(c *Consumer, lp *Loop) {
-	q.leaveRing(c)
 	q.consumers = shrinking.Delete(q.consumers, c, &q.peakConsumers)
 	q.exclusive, c.attached = false, false
 	if q.singleActive {
 		q.delist(c, lp)
+	} else {
+		q.leaveRing(c)
 	}
 	q.use(lp)
 }

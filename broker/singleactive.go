@@ -1,12 +1,10 @@
 package broker
 
-import "slices"
-
 // singleActiveState says who gets the messages of a queue with a single active
 // consumer. All of this file runs under the queue's mutex.
 type singleActiveState struct {
 	active  *Consumer
-	standby []*Consumer // the next first
+	standby rings // by rank
 }
 
 // serves reports whether a consumer may be dealt messages. In a quorum queue, the
@@ -17,24 +15,25 @@ func (q *Queue) outranked() bool {
 	return q.quorum && len(q.standby) > 0 && q.standby[0].priority > q.active.priority
 }
 
-func (q *Queue) enlist(c *Consumer, lp *Loop) {
-	q.standBy(c)
-	q.elect(lp)
+// rank orders the consumers that stand by. A classic queue takes them as they came.
+func (q *Queue) rank(c *Consumer) int64 {
+	if q.quorum {
+		return c.priority
+	}
+	return 0
 }
 
-func (q *Queue) standBy(c *Consumer) {
-	i := len(q.standby)
-	for q.quorum && i > 0 && q.standby[i-1].priority < c.priority {
-		i--
-	}
-	q.standby = slices.Insert(q.standby, i, c)
+func (q *Queue) enlist(c *Consumer, lp *Loop) {
+	q.standby.join(c, q.rank(c))
+	q.elect(lp)
 }
 
 func (q *Queue) delist(c *Consumer, lp *Loop) {
 	if q.active == c {
+		q.leaveRing(c)
 		q.active = nil
-	} else if i := slices.Index(q.standby, c); i >= 0 {
-		q.standby = slices.Delete(q.standby, i, i+1)
+	} else {
+		q.standby.leave(c, q.rank(c))
 	}
 	q.elect(lp)
 }
@@ -46,12 +45,12 @@ func (q *Queue) elect(lp *Loop) {
 		if q.leaveRing(q.active); q.active.unacked > 0 {
 			return
 		}
-		q.standBy(q.active)
+		q.standby.join(q.active, q.rank(q.active))
 		q.active = nil
 	}
 	if q.active == nil && len(q.standby) > 0 {
-		q.active = q.standby[0]
-		q.standby = slices.Delete(q.standby, 0, 1)
+		q.active = q.standby[0].turn
+		q.standby.leave(q.active, q.rank(q.active))
 	}
 	if q.active != nil {
 		q.offer(q.active, lp)

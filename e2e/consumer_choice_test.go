@@ -72,6 +72,22 @@ func TestWaitingConsumersTakeOverInTheOrderTheyCame(t *testing.T) {
 	})
 }
 
+func TestWaitingConsumerThatLeavesIsPassedOver(t *testing.T) {
+	t.Parallel()
+	forEachQueueType(t, func(t *testing.T, c *client, kind amqp.Table) {
+		q := c.declare(kind, singleActive)
+		active, next, middle, last := c.consume(q), c.consume(q), c.consume(q), c.consume(q)
+		must(t, c.Cancel(middle.tag, false))
+		must(t, c.Cancel(next.tag, false))
+		c.publish("", q, "a")
+		must(t, active.gets("a").Ack(false))
+
+		must(t, c.Cancel(active.tag, false))
+		c.publish("", q, "b")
+		last.gets("b")
+	})
+}
+
 func TestClassicSingleActiveQueueIgnoresPriorityAndAllowsGet(t *testing.T) {
 	t.Parallel()
 	c := connect(t)
