@@ -105,7 +105,7 @@ func (e *engine) installDoorbell(lp *loop) error {
 
 func (e *engine) stop() (err error) {
 	for _, lp := range e.loops {
-		lp.chores.Add(1)
+		lp.expectChore()
 		err = errors.Join(err, lp.client.Stop())
 	}
 	e.watcher.stop()
@@ -118,10 +118,17 @@ func (e *engine) stop() (err error) {
 // enroll hands a socket to the loop. It must not be called once gnet is stopping,
 // or it would never return.
 func (lp *loop) enroll(socket net.Conn, t *tunnel) error {
-	lp.chores.Add(1)
+	lp.expectChore()
 	defer lp.chores.Add(-1)
 	_, err := lp.client.EnrollContext(socket, &Conn{loop: lp, remote: socket.RemoteAddr(), tunnel: t})
 	return err
+}
+
+// expectChore keeps the loop out of awaitEvent. gnet would not wake it from there
+// while it has yet to act on the announcement of an earlier task.
+func (lp *loop) expectChore() {
+	lp.chores.Add(1)
+	lp.ring()
 }
 
 func (*engine) OnOpen(socket gnet.Conn) ([]byte, gnet.Action) {
