@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/leveretmq/leveret/codec"
-	"github.com/leveretmq/leveret/internal/rig"
+	"github.com/leveretmq/leveret/loadgen"
 )
 
 // memoryBound is four times the budget of smallLimits, which leaves room for
@@ -37,11 +37,11 @@ func (b *broker) watchMemoryUpTo(bound int) {
 	go func() {
 		highest := 0
 		for tick := time.Tick(pollInterval); b.t.Context().Err() == nil; <-tick {
-			use, err := rig.HeapBytes(pid)
+			use, err := loadgen.ProcessMemory(pid)
 			if err != nil {
 				break // the process has ended, or the platform does not tell
 			}
-			highest = max(highest, use)
+			highest = max(highest, int(use.HeapBytes))
 		}
 		peak <- highest
 	}()

@@ -7,7 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+
+	"github.com/leveretmq/leveret/loadgen"
 )
 
 // Usage is what a broker holds at one moment. It needs Linux.
@@ -23,22 +24,10 @@ func (b *Broker) Usage() (Usage, error) { return UsageOf(b.PID) }
 // UsageOf looks at any process.
 func UsageOf(pid int) (Usage, error) {
 	proc := fmt.Sprint("/proc/", pid)
-	heap, heapErr := HeapBytes(pid)
+	memory, memoryErr := loadgen.ProcessMemory(pid)
 	maps, mapsErr := os.ReadFile(proc + "/maps")
 	descriptors, err := os.ReadDir(proc + "/fd")
-	return Usage{heap, len(descriptors), bytes.Count(maps, []byte("\n"))}, errors.Join(heapErr, mapsErr, err)
-}
-
-// HeapBytes is that part of a process's Usage, which is cheap enough to poll.
-func HeapBytes(pid int) (int, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	if err != nil {
-		return 0, err
-	}
-	_, value, _ := strings.Cut(string(status), "RssAnon:")
-	var sizeKiB int
-	_, err = fmt.Sscan(value, &sizeKiB)
-	return sizeKiB << 10, err
+	return Usage{int(memory.HeapBytes), len(descriptors), bytes.Count(maps, []byte("\n"))}, errors.Join(memoryErr, mapsErr, err)
 }
 
 // EachFile visits the files in the broker's data directory, which may be in use.
