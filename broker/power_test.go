@@ -102,6 +102,7 @@ var unreachable = regexp.MustCompile(`^(` + strings.Join([]string{
 	`segment/vfs/(os.*|vfstest)`, // the file systems themselves
 	`internal/cli`,               // it saves exports and backups, outside the data directory
 	`internal/process`,           // its Fdatasync only chooses the call that SQLite makes
+	`loadgen`,                    // a campaign syncs the machine's disk between runs
 	`benchmarks`, `\..+`, `.*_test\.go`,
 }, "|") + `)$`)
 
