@@ -32,8 +32,9 @@ test:
 # SQLite is left as it is: one goroutine uses it, and watching it takes minutes. So is
 # the inside of Go's cryptography, where each password hash would take seconds. The
 # tests that build the broker find these flags in the environment.
+race: export GOFLAGS += -pgo=off -gcflags=modernc.org/...=-race=false -gcflags=crypto/internal/fips140/...=-race=false
 race:
-	GOFLAGS="-pgo=off -gcflags=modernc.org/...=-race=false -gcflags=crypto/internal/fips140/...=-race=false" $(GO) test -race ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race ./...
 
 # Power cuts, kills and failed writes against a model. For example: make soak SEEDS=10000
 SEEDS ?= 2000
@@ -63,10 +64,11 @@ console:
 
 lint: lint-go lint-clients
 
+# Vet needs only the types of what it compiles for macOS, so that is not optimized.
 lint-go: export GOFLAGS += -pgo=off
 lint-go: $(GOLANGCI_LINT)
 	$(GO) vet -tags console,interop ./...
-	GOOS=darwin $(GO) vet -tags console,interop ./...
+	GOOS=darwin $(GO) vet -gcflags='all=-N -l -dwarf=false' -tags console,interop ./...
 	$(GOLANGCI_LINT) run
 
 # Checkstyle succeeds despite warnings, so any line about a file is a failure.
@@ -113,7 +115,7 @@ clean:
 	rm -rf bin dist
 
 $(GOLANGCI_LINT):
-	GOBIN=$(@D) $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
+	GOBIN=$(@D) GOGC=400 $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_LINT_VERSION)
 
 $(GOVULNCHECK):
 	GOBIN=$(@D) $(GO) install golang.org/x/vuln/cmd/govulncheck@$(GOVULNCHECK_VERSION)

@@ -139,7 +139,7 @@ func TestCeleryGetsOneResizableWindowPerChannel(t *testing.T) {
 
 func TestBodiesMayHave128MiBAndNoMore(t *testing.T) {
 	t.Parallel()
-	if testing.Short() {
+	if testing.Short() || raceEnabled {
 		t.Skip("moves 384 MiB")
 	}
 	const limit = 128 * mib
