@@ -38,7 +38,8 @@ func TestMain(m *testing.M) {
 }
 
 // serve is a real broker behind those flags of leveret serve that a campaign gives.
-// With --forget it starts empty each time, and with --pid-file it says who it is.
+// With --forget it starts empty each time, with --pid-file it says who it is, and
+// with --stubborn it ignores SIGTERM.
 func serve(args []string) error {
 	flag := func(name string) string {
 		if i := slices.Index(args, name); i >= 0 {
@@ -48,6 +49,9 @@ func serve(args []string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
+	if slices.Contains(args, "--stubborn") {
+		signal.Ignore(syscall.SIGTERM)
+	}
 	var err error
 	if slices.Contains(args, "--forget") {
 		err = os.RemoveAll(flag("--data-dir"))
@@ -218,7 +222,7 @@ func TestAnInterruptKeepsWhatWasFinished(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, `
 repeats = 1
-broker = [{ name = "a", start = "leveret", flags = "--pid-file $DIR/pid" }]
+broker = [{ name = "a", start = "leveret", flags = "--pid-file $DIR/pid --stubborn" }]
 group = [{ name = "g", workload = [{ preset = "small", set = { messages = 10 } }, { preset = "latency", set = { duration = "1h" } }] }]`)
 	cmd := exec.CommandContext(t.Context(), os.Args[0], slices.DeleteFunc(b.args(), func(arg string) bool { return arg == "--no-pin" })...)
 	stderr, err := cmd.StderrPipe()
@@ -231,6 +235,9 @@ group = [{ name = "g", workload = [{ preset = "small", set = { messages = 10 } }
 	}
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != exitFailed || !strings.Contains(said, "interrupted") {
 		t.Fatalf("%v:\n%s", err, said)
+	}
+	if strings.Contains(said, "had not stopped") {
+		t.Errorf("it waited for the broker:\n%s", said)
 	}
 	if r := b.results(); !r.Unfinished || len(r.Groups[0].Cases) != 1 || r.Groups[0].Cases[0].Entries[0].Runs[0].Result.Verified != 10 {
 		t.Errorf("got %+v", r.Groups[0].Cases)

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -27,6 +28,9 @@ const (
 	exitFailed = 1
 	exitUsage  = 2
 )
+
+// tidyGrace is how long tidying up may go on after a second signal.
+const tidyGrace = 2 * time.Second
 
 type commands struct {
 	Version kong.VersionFlag `help:"Print the version."`
@@ -52,8 +56,17 @@ func main() {
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signals = append(signals, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	context.AfterFunc(ctx, stop) // A second signal does not wait for the tidying up.
+	received := make(chan os.Signal, 2)
+	signal.Notify(received, signals...)
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-received
+		cancel()
+		<-received
+		time.Sleep(tidyGrace)
+		fmt.Fprintln(os.Stderr, "loadgen: interrupted before it had tidied up")
+		os.Exit(exitFailed)
+	}()
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 

@@ -49,6 +49,13 @@ func (b *Broker) spawn(env []string, program string, args ...string) (*process, 
 		defer close(p.exited)
 		_ = cmd.Wait() // The log says more than the status does.
 	}()
+	go func() {
+		select {
+		case <-b.opts.Kill:
+			_ = p.stop(syscall.SIGKILL) // The broker's Stop says if it is still there.
+		case <-p.exited:
+		}
+	}()
 	b.processes = append(b.processes, p)
 	return p, nil
 }

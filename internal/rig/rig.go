@@ -35,6 +35,8 @@ type Options struct {
 	Management, Metrics, ConsistentHash bool
 	// Flags are added to those of leveret serve. They are split at spaces.
 	Flags string
+	// Kill, once closed, has the broker killed. Stop must still be called.
+	Kill <-chan struct{}
 }
 
 // A Broker is a running broker with default settings.

@@ -43,7 +43,8 @@ func (r *runner) prepare(ctx context.Context, b broker, w loadgen.Workload) erro
 	}
 	opts := rig.Options{
 		Dir: r.Dir, CPUs: r.cpusOf(b), Flags: b.Flags,
-		TLS: w.TLS, ConsistentHash: b.Start == kindRabbitMQ && w.Routing == loadgen.ConsistentHash,
+		Kill: ctx.Done(), // Its data is thrown away, so an interrupt need not wait for it.
+		TLS:  w.TLS, ConsistentHash: b.Start == kindRabbitMQ && w.Routing == loadgen.ConsistentHash,
 	}
 	if s, ok := r.servers[b.recipe()]; ok && s.opts == opts {
 		return s.err
