@@ -31,7 +31,7 @@ func (s flagSyntax) parse(preset string, settings map[string]string) (flags, err
 	var args []string
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if key == "help" || !slices.ContainsFunc(s.parser.Model.Flags, func(flag *kong.Flag) bool { return flag.Name == key }) {
-			return flags{}, fmt.Errorf("unknown setting %q: the settings are the workload's flags in loadgen run --help", key)
+			return flags{}, fmt.Errorf("unknown setting %q: the settings are the workload's flags in `loadgen run -h`, without the leading dashes", key)
 		}
 		args = append(args, "--"+key+"="+settings[key])
 	}

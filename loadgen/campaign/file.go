@@ -120,7 +120,31 @@ func decode(source string, text []byte) (f file, err error) {
 		}
 		return f, fmt.Errorf("%s:%d: unknown key %q", source, line, key)
 	}
-	return f, err
+	return f, inTOMLTerms(err)
+}
+
+var wrongType = regexp.MustCompile(`toml: cannot decode TOML ([a-z -]+) into (?:struct field \S+ of type )?\*?([^;]+)`)
+
+// inTOMLTerms rewords an error that names Go's types, which the file's author does not know.
+func inTOMLTerms(err error) error {
+	found := wrongType.FindStringSubmatch(fmt.Sprint(err))
+	if found == nil {
+		return err
+	}
+	want := "a table, as { key = value }"
+	switch goType := found[2]; {
+	case goType == "string" || goType == "campaign.duration":
+		want = "a string in quotes"
+	case goType == "int":
+		want = "an integer"
+	case goType == "float64":
+		want = "a number"
+	case goType == "bool":
+		want = "true or false"
+	case strings.HasPrefix(goType, "[]"):
+		want = "a list in [ ]"
+	}
+	return errors.New(strings.Replace(err.Error(), found[0], "the "+found[1]+" here must be "+want, 1))
 }
 
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)

@@ -32,8 +32,10 @@ func (s settings) check(syntax Syntax) error {
 			if err := syntax.Check(key, fmt.Sprint(value)); err != nil {
 				return err
 			}
+		case []any:
+			return fmt.Errorf("%s takes one value; several values go in a sweep", key)
 		default:
-			return fmt.Errorf("%s must be a string, an integer, true or false; several values go in a sweep", key)
+			return fmt.Errorf("%s must be a string, an integer, true or false", key)
 		}
 	}
 	return nil
