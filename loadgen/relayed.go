@@ -52,9 +52,6 @@ func (w Workload) CheckRelay() error {
 // runRelayed is [Run] for a relay, where nothing is declared. Each publisher has
 // a consumer of its own, which takes its publishes for deliveries.
 func runRelayed(ctx context.Context, addr address, w Workload, opts Options) (Result, error) {
-	if err := w.CheckRelay(); err != nil {
-		return Result{}, err
-	}
 	paired := w
 	paired.Consumers, paired.ConsumerConnections = w.Publishers, w.Publishers
 	t := newTopology(paired, "loadgen-relayed0") // as long as a broker's, so that the bytes are as many

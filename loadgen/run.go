@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -51,25 +50,12 @@ type Options struct {
 // If the broker mishandles a message, the error is a [*Fault]. No error contains
 // the URL's password.
 func Run(ctx context.Context, url string, w Workload, opts Options) (Result, error) {
-	addr, err := parseAddress(url)
-	if err = cmp.Or(err, w.Validate()); err != nil {
-		return Result{}, err
-	}
-	if err := w.CheckNative(); err != nil && addr.native {
-		return Result{}, err
-	}
-	if err := w.auditable(); err != nil && opts.Restarted != nil {
+	addr, err := checkRun(url, w, opts)
+	if err != nil {
 		return Result{}, err
 	}
 	if addr.tls != nil {
 		addr.tls.RootCAs = opts.RootCAs
-	} else if w.TLS || opts.RootCAs != nil {
-		return Result{}, errors.New("TLS needs an amqps:// URL, or leverets://")
-	}
-	if opts.BrokerPID != 0 {
-		if _, err := ProcessCPU(opts.BrokerPID); err != nil {
-			return Result{}, err
-		}
 	}
 	opts.StallTimeout = cmp.Or(opts.StallTimeout, DefaultStallTimeout) + w.Delay
 	opts.Dedicated = opts.Dedicated && !w.blocks()

@@ -3,6 +3,7 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -102,6 +103,14 @@ func TestAMistakeInACampaignsFlagsIsNamed(t *testing.T) {
 		if code != exitUsage || !strings.Contains(got, want) {
 			t.Errorf("%s: exit code %d with %q, want %q", args, code, got, want)
 		}
+	}
+}
+
+func TestABrokersCPUsAreTriedBeforeAnythingStarts(t *testing.T) {
+	t.Parallel()
+	args := slices.DeleteFunc(newBench(t, oneWorkload("preset = 'kib'")).args("--broker-cpus=first"), func(arg string) bool { return arg == "--no-pin" })
+	if code, _, got := invoke(t, args...); code != exitUsage || !strings.Contains(got, "pin a to CPU first") {
+		t.Errorf("exit code %d with %q", code, got)
 	}
 }
 

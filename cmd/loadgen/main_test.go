@@ -71,3 +71,17 @@ func TestMistakesGiveOneLineThatNamesThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkloadThatItsURLCannotCarryIsAMistake(t *testing.T) {
+	t.Parallel()
+	addr := startBroker(t)
+	for args, want := range map[string]string{
+		"tx --url=leveret://":  "no transactions",
+		"acked --url=relay://": "no acks",
+		"tls --url=amqp://":    "TLS needs",
+	} {
+		if code, _, got := invoke(t, strings.Fields(args+addr)...); code != exitUsage || !strings.Contains(got, want) {
+			t.Errorf("%s: exit code %d with %q, want %q", args, code, got, want)
+		}
+	}
+}

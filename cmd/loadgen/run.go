@@ -62,7 +62,7 @@ func (c *runCommand) prepare(display display) (loadgen.Workload, loadgen.Options
 	if opts.RootCAs, err = campaign.ReadCertificates(c.CA); err != nil {
 		return w, opts, fmt.Errorf("--ca: %w", err)
 	}
-	return w, opts, loadgen.CheckURL(c.URL)
+	return w, opts, loadgen.CheckRun(c.URL, w, opts)
 }
 
 func (c *runCommand) print(w io.Writer, result fmt.Stringer) error {

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+
+	"github.com/leveretmq/leveret/internal/rig"
 )
 
 // filesystem names the file system of dir. Outside Linux it is not known.
@@ -69,7 +71,13 @@ func (r *runner) setUp(ctx context.Context, started []broker) (description strin
 	}
 	var places []string
 	for _, b := range started {
-		switch cpus := r.cpusOf(b); {
+		cpus := r.cpusOf(b)
+		if cpus != "" {
+			if out, err := rig.Command(ctx, cpus, "true").CombinedOutput(); err != nil {
+				return "", fmt.Errorf("pin %s to CPU %s, which --no-pin does without: %w: %s", b.Name, cpus, err, bytes.TrimSpace(out))
+			}
+		}
+		switch {
 		case cpus == "" && r.LoadCPUs != "":
 			return "", errors.New("--load-cpus needs --broker-cpus here, or the brokers would inherit it")
 		case cpus != r.BrokerCPUs:
