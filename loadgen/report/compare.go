@@ -65,6 +65,15 @@ func Compare(old, latest *Results, brokers []string, tolerance float64) *Compari
 			c.judge(name, &Entry{Broker: e.Broker}, e)
 		}
 	})
+	for _, name := range brokers {
+		has := func(g *Group) bool {
+			return slices.ContainsFunc(g.brokers(), func(b string) bool { return strings.EqualFold(b, name) })
+		}
+		if !slices.ContainsFunc(old.Groups, has) && !slices.ContainsFunc(latest.Groups, has) {
+			c.Failures++
+			c.notes = append(c.notes, fmt.Sprintf("Neither result has a broker %q.", name))
+		}
+	}
 	if latest.Unfinished {
 		c.Failures++
 		c.notes = append(c.notes, "The new campaign did not finish.")

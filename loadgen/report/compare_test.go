@@ -56,3 +56,11 @@ func TestOnlyTheChosenBrokersAreJudged(t *testing.T) {
 		}
 	}
 }
+
+func TestAMisspeltBrokerFailsAComparison(t *testing.T) {
+	r := resultsOf(caseOf("w", flatOut("A", 10), flatOut("B", 10)))
+	c := Compare(r, r, []string{"a", "bb"}, DefaultTolerance)
+	if wantIn(t, written(t, c.Write), `Neither result has a broker "bb"`); c.Failures != 1 {
+		t.Errorf("%d failures", c.Failures)
+	}
+}

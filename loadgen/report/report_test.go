@@ -164,6 +164,7 @@ func TestMergeAddsGroupsAndReplacesCases(t *testing.T) {
 func TestOtherFilesAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "not loadgen's", "{}": "no version", `{"version":2,"groups":7}`: "of version 2", `{"version":1,"groups":[null]}`: "null",
+		`{"rate":5,"steps":[{}]}`: "run it in a campaign",
 	} {
 		if _, err := parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)

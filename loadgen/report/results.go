@@ -193,6 +193,7 @@ func parse(text []byte) (*Results, error) {
 	var either struct {
 		Results
 		loadgen.Result
+		Steps []struct{} // of a search
 	}
 	err := json.Unmarshal(text, &either)
 	switch r := &either.Results; {
@@ -202,6 +203,8 @@ func parse(text []byte) (*Results, error) {
 		return nil, fmt.Errorf("these are not loadgen's results: %w", err)
 	case r.Version == Version:
 		return r, r.check()
+	case len(either.Steps) > 0:
+		return nil, errors.New("this is a search on its own; to report or compare one, run it in a campaign")
 	case either.Workload.Name == "":
 		return nil, errors.New("these are not loadgen's results: they have no version")
 	}
