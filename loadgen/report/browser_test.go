@@ -23,6 +23,7 @@ const survey = `[
   document.querySelector('h1').textContent,
   ...[...document.querySelectorAll('svg')].filter((svg) => svg.checkVisibility()).map((svg) => {
     const drawn = [...svg.querySelectorAll('polyline, rect')].some((e) => e.getBBox().width > 10);
+    if (svg.getBoundingClientRect().width < svg.viewBox.baseVal.width / 2) return 'WRONG: a chart too small to read';
     return drawn ? svg.querySelector('.title').textContent : 'WRONG: an empty chart';
   }),
   document.querySelector('script, img') ? 'WRONG: a name became markup' : '',

@@ -86,7 +86,7 @@ func (r *Results) caseCharts(c *Case) []*lineChart {
 		search.addLoad(k, p50s, p99s)
 		percentiles.add(k, curve(run.Result.Latency))
 		percentiles.add(key{k.name + ", confirms", k.colour, true}, curve(run.Result.ConfirmLatency))
-		for _, at := range run.Result.Timeline {
+		for _, at := range withoutSliver(run.Result.Timeline) {
 			if at.Phase == loadgen.Draining && e.Workload.Messages+e.Workload.Backlog == 0 && e.Restart == "" {
 				break // The load has ended.
 			}
@@ -104,6 +104,18 @@ func (r *Results) caseCharts(c *Case) []*lineChart {
 		return []*lineChart{search, percentiles}
 	}
 	return []*lineChart{percentiles, rates, latencies, memory}
+}
+
+// withoutSliver drops a last interval that is too short for its rate to mean
+// anything. The one before it takes its p99, if that is higher.
+func withoutSliver(timeline []loadgen.Interval) []loadgen.Interval {
+	last := len(timeline) - 1
+	if last < 1 || timeline[last].End-timeline[last-1].End >= timeline[0].End/4 {
+		return timeline
+	}
+	kept := slices.Clone(timeline[:last])
+	kept[last-1].P99 = max(kept[last-1].P99, timeline[last].P99)
+	return kept
 }
 
 // curve puts each percentile at 1/(1-p), so that every further nine takes as much room.

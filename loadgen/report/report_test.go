@@ -196,3 +196,14 @@ func FuzzResults(f *testing.F) {
 		}
 	})
 }
+
+func TestASliverAtTheEndOfATimelineIsNoSpike(t *testing.T) {
+	e := paced("old", time.Millisecond)
+	result := &e.Runs[0].Result
+	result.Timeline = append(result.Timeline, loadgen.Interval{End: 2*time.Second + time.Millisecond, MessagesPerSecond: 5000, P99: time.Second})
+	c := caseOf("w", e)
+	charts := resultsOf(c).caseCharts(c)
+	if rates, tails := charts[1].lines[0].points, charts[2].lines[0].points; len(rates) != 2 || tails[1].y != 1e6 {
+		t.Errorf("rates %v and p99s %v", rates, tails)
+	}
+}
