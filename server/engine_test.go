@@ -144,3 +144,15 @@ func TestPollOptTagFailsToBuild(t *testing.T) {
 		t.Errorf("got %v:\n%s", err, out)
 	}
 }
+
+// A loop that serves many sockets in one turn is rung many times before it listens.
+func TestRingingNeverBlocks(t *testing.T) {
+	r := newRig(t, false)
+	r.onLoop(func() {
+		for range 100_000 {
+			r.loops[0].ring()
+		}
+	})
+	client, _ := r.connect()
+	echo(t, client)
+}

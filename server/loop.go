@@ -26,6 +26,7 @@ type loop struct {
 	events     gnet.EventLoop
 	pollFD     int
 	doorbell   *os.File
+	chiming    atomic.Bool // it has been rung, and the loop has yet to hear
 	watcher    *writeWatcher
 	readBuffer *[]byte      // gnet's
 	chores     atomic.Int32 // that gnet has been asked to do on the loop
@@ -49,9 +50,12 @@ type loop struct {
 
 var chime = []byte{0}
 
-// ring makes the loop flush after its next poll. Any goroutine may call it.
+// ring makes the loop flush after its next poll. Any goroutine may call it. It sends
+// one chime at a time, since a few hundred would fill the doorbell, and block.
 func (lp *loop) ring() {
-	_, _ = lp.doorbell.Write(chime) // it fails only when the loop has stopped
+	if !lp.chiming.Swap(true) {
+		_, _ = lp.doorbell.Write(chime) // it fails only when the loop has stopped
+	}
 }
 
 func (lp *loop) flushSoon() {
@@ -67,6 +71,7 @@ func (lp *loop) readClock() {
 }
 
 func (lp *loop) rung() {
+	lp.chiming.Store(false)
 	lp.readClock()
 	lp.flushDue = false
 	lp.flush()
