@@ -85,6 +85,7 @@ func TestPeekLeavesMessagesAsTheyAre(t *testing.T) {
 	c.fill("q", nil, 3)
 	if b.rabbitMQ {
 		b.in("peek", "q").says(1, "only Leveret")
+		b.run("backup", t.TempDir()).says(1, "only Leveret")
 	} else {
 		messages := b.in("peek", "q", "-n", "2", "--json").objects()
 		equal(t, "messages", len(messages), 2)

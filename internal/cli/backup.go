@@ -30,6 +30,9 @@ func (b *Backup) Fetch(ctx context.Context, p *Process) error {
 	if err != nil {
 		return err
 	}
+	if err := client.RequireLeveret(ctx, "be backed up this way: leveret export saves RabbitMQ's definitions"); err != nil {
+		return err
+	}
 	err = client.Download(ctx, "backup", func(archive io.Reader) error { return extract(tar.NewReader(archive), b.Dir) })
 	if err == nil {
 		return nil

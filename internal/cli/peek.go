@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,10 +21,8 @@ func (c *peekCommand) Run(ctx context.Context, p *Process) error {
 	if err != nil {
 		return err
 	}
-	if overview, err := client.Overview(ctx); err != nil {
+	if err := client.RequireLeveret(ctx, "peek: RabbitMQ cannot show a message without delivering it"); err != nil {
 		return err
-	} else if !overview.IsLeveret() {
-		return errors.New("only Leveret can peek: RabbitMQ cannot show a message without delivering it")
 	}
 	var messages []management.Object
 	path := management.Path("queues", c.VHost, c.Queue, "peek") + fmt.Sprintf("?count=%d&truncate=%d", c.Count, c.Truncate)

@@ -2,6 +2,7 @@ package management
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strings"
 )
@@ -23,6 +24,15 @@ type Overview struct {
 
 // IsLeveret reports whether the broker has Leveret's additions to the API.
 func (o Overview) IsLeveret() bool { return o.Product == "Leveret" }
+
+// RequireLeveret fails at any other broker, and says what only Leveret can do.
+func (c *Client) RequireLeveret(ctx context.Context, ability string) error {
+	overview, err := c.Overview(ctx)
+	if err == nil && !overview.IsLeveret() {
+		return errors.New("only Leveret can " + ability)
+	}
+	return err
+}
 
 // Overview fetches the broker's overview.
 func (c *Client) Overview(ctx context.Context) (o Overview, err error) {
