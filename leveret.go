@@ -99,7 +99,7 @@ func (b *Broker) start(ctx context.Context, cfg Config) (err error) {
 		b.stops = append(b.stops, func() error { web.Detach(); return nil })
 	}
 	cfg.Logger.Info("ready", "amqp", addrText(b.addr), "amqps", addrText(b.tlsAddr), "http", addrText(b.httpAddr), "metrics", addrText(b.metricsAddr),
-		"data_dir", cfg.DataDir, "version", Version(), "loops", cfg.Loops, "memory_budget", cfg.MemoryBudget, "took", time.Since(began))
+		"data_dir", cfg.DataDir, "version", Version(), "loops", cfg.Loops, "memory_budget", cfg.MemoryBudget, "took", time.Since(began).String())
 	return nil
 }
 

@@ -220,5 +220,13 @@ func (p *plan) finish() ImportReport {
 func (r ImportReport) Log(logger *slog.Logger) {
 	each(r.Ignored, func(sentence string) { logger.Info("ignored in definitions", "what", sentence) })
 	each(r.Skipped, func(sentence string) { logger.Warn("skipped in definitions", "what", sentence) })
-	logger.Info("imported definitions", "created", r.Created, "updated", r.Updated)
+	logger.Info("imported definitions", countsAttr("created", r.Created), countsAttr("updated", r.Updated))
+}
+
+func countsAttr(name string, counts map[string]int) slog.Attr {
+	var attrs []slog.Attr
+	for _, kind := range slices.Sorted(maps.Keys(counts)) {
+		attrs = append(attrs, slog.Int(kind, counts[kind]))
+	}
+	return slog.GroupAttrs(name, attrs...)
 }
