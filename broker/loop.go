@@ -43,10 +43,11 @@ type Loop struct {
 	waiters         waiters
 	blobWrites      int
 
-	sessions register[*Session]
-	tallies  []*tally // that have counted in this batch
-	flows    []*flow  // the same
-	totals   lockedMeter
+	sessions         register[*Session]
+	largestRoomBytes int      // no less than any of theirs
+	tallies          []*tally // that have counted in this batch
+	flows            []*flow  // the same
+	totals           lockedMeter
 
 	// Scratch space:
 	matches   router.Matches

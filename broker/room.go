@@ -9,16 +9,20 @@ func (b *Broker) fairRoom() int {
 func (s *Session) setRoom(size int) {
 	if size != s.roomBytes {
 		s.room.give(size-s.roomBytes, s.loop)
-		s.roomBytes = size
+		s.roomBytes, s.loop.largestRoomBytes = size, max(s.loop.largestRoomBytes, size)
 	}
 }
 
 // fitRooms shrinks the rooms that were sized when fewer sessions consumed.
 func (lp *Loop) fitRooms() {
 	fair := lp.broker.fairRoom()
+	if lp.largestRoomBytes <= fair {
+		return
+	}
 	for _, s := range lp.sessions {
 		s.setRoom(min(s.roomBytes, fair))
 	}
+	lp.largestRoomBytes = fair
 }
 
 // Written tells the session that all its deliveries so far have left the
