@@ -180,6 +180,7 @@ func TestWhatCannotBeHonouredIsNamed(t *testing.T) {
 		{vhost + "%FF", "", "UTF-8"},
 		{vhost, `{"default_queue_type":"stream"}`, "'stream' is not supported"},
 		{vhost, `{"tracing":true}`, "tracing"},
+		{vhost, `{"description":1}`, `"description has the wrong type`},
 		{vhost, `{"protected_from_deletion":true}`, "protected_from_deletion"},
 		{permission, writing(`^a(?!b)`), "lookahead and lookbehind"},
 		{permission, writing("("), "invalid write pattern '('"},

@@ -31,7 +31,8 @@ func (r *request) decode(into any) error {
 	}
 	err := json.Unmarshal(text, into)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-		return badRequest(mismatch.Field + " has the wrong type")
+		path := strings.Split(mismatch.Field, ".") // which has the Go names of embedded structs
+		return badRequest(path[len(path)-1] + " has the wrong type")
 	} else if refused, ok := errors.AsType[*refusal](err); ok {
 		return refused
 	} else if err != nil {
