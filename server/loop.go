@@ -53,8 +53,11 @@ var chime = []byte{0}
 // ring makes the loop flush after its next poll. Any goroutine may call it. It sends
 // one chime at a time, since a few hundred would fill the doorbell, and block.
 func (lp *loop) ring() {
-	if !lp.chiming.Swap(true) {
-		_, _ = lp.doorbell.Write(chime) // it fails only when the loop has stopped
+	if lp.chiming.Swap(true) {
+		return
+	}
+	if _, err := lp.doorbell.Write(chime); err != nil {
+		lp.chiming.Store(false) // in case the loop has not stopped, and a later write succeeds
 	}
 }
 
