@@ -136,8 +136,9 @@ func TestRabbitMQGetsTheWorkloadThatDoesTheSameWork(t *testing.T) {
 	must(t, os.MkdirAll(filepath.Join(prefix, "lib/rabbitmq/sbin/rabbitmq-server"), 0o700))
 	all := entries(t, "full", campaign.Options{RabbitMQ: prefix})
 	for name, want := range map[string]string{
-		"core/durable/RabbitMQ": "quorum", "core/durable/Leveret": "", "core/small/RabbitMQ": "",
-		"features/quorum/RabbitMQ": "", "features/ttl/RabbitMQ": "", "features/delayed/RabbitMQ": "TTL and dead-lettering",
+		"core/durable-rpc/RabbitMQ": "quorum", "core/durable/RabbitMQ": "quorum, short lead", "core/durable/Leveret": "",
+		"core/small/RabbitMQ": "", "features/quorum/RabbitMQ": "", "features/ttl/RabbitMQ": "short lead",
+		"features/delayed/RabbitMQ": "TTL and dead-lettering, short lead",
 	} {
 		if got := all[name].Note; got != want {
 			t.Errorf("%s has the note %q, want %q", name, got, want)
