@@ -32,9 +32,11 @@ test:
 # SQLite is left as it is: one goroutine uses it, and watching it takes minutes. So is
 # the inside of Go's cryptography, where each password hash would take seconds. The
 # tests that build the broker find these flags in the environment.
+# Those of BULKY move too much data to be watched, on paths that other tests take too.
+BULKY := TestAFullDiskBlocks|TestAKillLosesNothing|TestBacklogFarOver|TestDiskIsFreed|TestFullQueuesThatDeadLetter|TestHeldMessages
 race: export GOFLAGS += -pgo=off -gcflags=modernc.org/...=-race=false -gcflags=crypto/internal/fips140/...=-race=false
 race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO) test -race ./...
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 RAPID_CHECKS=25 $(GO) test -race -skip '^($(BULKY))' ./...
 
 # Power cuts, kills and failed writes against a model. For example: make soak SEEDS=10000
 SEEDS ?= 2000
