@@ -22,7 +22,7 @@ func checkRun(url string, w Workload, opts Options) (address, error) {
 		err = w.CheckRelay()
 	}
 	if opts.Restarted != nil {
-		err = cmp.Or(err, w.auditable())
+		err = cmp.Or(err, w.CheckRestart())
 	}
 	if addr.tls == nil && (w.TLS || opts.RootCAs != nil) {
 		err = cmp.Or(err, errors.New("TLS needs an amqps:// URL, or leverets://"))
@@ -38,6 +38,3 @@ func CheckURL(url string) error {
 	_, err := parseAddress(url)
 	return err
 }
-
-// CheckRestart reports why [Run] would refuse w with [Options.Restarted].
-func (w Workload) CheckRestart() error { return w.auditable() }

@@ -10,8 +10,9 @@ import (
 // loses it again with no delivery between.
 const maxFruitlessRestarts = 10
 
-// auditable reports why a workload's confirmed messages cannot all be asked for.
-func (w Workload) auditable() error {
+// CheckRestart reports why [Run] would refuse w with [Options.Restarted]: its
+// confirmed messages cannot all be asked for.
+func (w Workload) CheckRestart() error {
 	if w.MaxLength > 0 || w.ReplyTo > 0 || w.Routing == ConsistentHash || w.Cycle != "" || w.Persistent && w.Ack == AckAuto {
 		return errors.New("a run with a length limit, replies, a consistent hash, cycles, or persistent messages and no acks cannot outlast a restart")
 	}

@@ -24,8 +24,8 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 		if err != nil {
 			return err
 		}
-		server := filepath.Join(prefix, "lib", "rabbitmq", "sbin", "rabbitmq-server")
-		if _, err := os.Stat(server); err != nil {
+		server, err := FindRabbitMQ(prefix)
+		if err != nil {
 			return err
 		}
 		ports, err := freePorts(6)
@@ -73,6 +73,17 @@ func StartRabbitMQ(ctx context.Context, prefix string, opts Options) (*Broker, e
 		b.PID, err = node.pid()
 		return err
 	})
+}
+
+// FindRabbitMQ returns the script that starts the RabbitMQ under prefix.
+func FindRabbitMQ(prefix string) (string, error) {
+	server := rabbitScript(prefix, "rabbitmq-server")
+	_, err := os.Stat(server)
+	return server, err
+}
+
+func rabbitScript(prefix, name string) string {
+	return filepath.Join(prefix, "lib", "rabbitmq", "sbin", name)
 }
 
 // A rabbitNode is the files and ports that keep one RabbitMQ apart from others.

@@ -104,14 +104,12 @@ func start(ctx context.Context, name string, opts Options, launch func(context.C
 	if b.dir, err = filepath.Abs(dir); err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, os.Remove(dir)))
 	}
-	ctx, cancel := context.WithTimeout(ctx, startTimeout)
-	defer cancel()
 	if opts.TLS {
 		b.certificate, err = WriteCertificate(b.dir)
 		b.CAFile = b.certificate.CertFile
 	}
 	if err == nil {
-		err = launch(ctx, b)
+		err = b.Restart(ctx)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start %s: %w", name, errors.Join(err, b.Stop()))

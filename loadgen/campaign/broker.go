@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/leveretmq/leveret/internal/rig"
 	"github.com/leveretmq/leveret/loadgen"
 )
 
@@ -96,7 +97,7 @@ func (b *broker) locate(dir string, opts Options) (err error) {
 		if b.Path = cmp.Or(b.Path, opts.RabbitMQ); b.Path == "" {
 			return fmt.Errorf("%w: give --rabbitmq", errNowhere)
 		}
-		_, err = os.Stat(filepath.Join(b.Path, "lib", "rabbitmq", "sbin", "rabbitmq-server"))
+		_, err = rig.FindRabbitMQ(b.Path)
 	default:
 		if b.URL = cmp.Or(b.URL, os.Getenv(b.URLEnv)); b.URL == "" {
 			return fmt.Errorf("%w: set %s", errNowhere, b.URLEnv)

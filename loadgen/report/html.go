@@ -41,7 +41,10 @@ func (r *Results) WriteHTML(w io.Writer) error {
 			s.Summary = inline(r.barChart(g))
 		}
 		for _, c := range g.Cases {
-			if charts := draw(r.caseCharts(c)); len(charts) > 0 && c.Point.Sweep == "" {
+			if c.Point.Sweep != "" {
+				continue
+			}
+			if charts := draw(r.caseCharts(c)); len(charts) > 0 {
 				timed := slices.ContainsFunc(c.Entries, func(e *Entry) bool { return e.paced() || e.Search.P99 > 0 || e.Workload.Backlog > 0 })
 				s.Details = append(s.Details, detail{c.Name, timed || len(g.Cases) <= 2, charts})
 			}

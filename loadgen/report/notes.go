@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
-
-	"github.com/leveretmq/leveret/loadgen"
 )
 
 const (
@@ -38,10 +36,7 @@ func (e *Entry) remark() string {
 // outcome describes what the median run did besides moving messages.
 func (e *Entry) outcome() string {
 	run := e.typical()
-	var events, recovered, backlog string
-	if run.Result.Events != (loadgen.Events{}) {
-		events = run.Result.Events.String()
-	}
+	var recovered, backlog string
 	if run.Result.Events.Restarts > 0 {
 		recovered = count(run.Result.Recovered) + " recovered, none lost"
 	}
@@ -50,7 +45,7 @@ func (e *Entry) outcome() string {
 	}
 	switch found := run.Search; {
 	case found.P99 == 0:
-		return join(", ", backlog, events, recovered)
+		return join(", ", backlog, run.Result.Events.String(), recovered)
 	case found.Rate == 0:
 		return fmt.Sprintf("no rate held a p99 of %v", found.P99)
 	case !found.Converged:

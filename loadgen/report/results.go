@@ -93,8 +93,8 @@ func (c *Case) entry(broker string) *Entry {
 func (g *Group) brokers() (names []string) {
 	for _, c := range g.Cases {
 		for _, e := range c.Entries {
-			if len(e.Runs) > 0 && !slices.Contains(names, e.Broker) {
-				names = append(names, e.Broker)
+			if len(e.Runs) > 0 {
+				names = appendNew(names, e.Broker)
 			}
 		}
 	}
